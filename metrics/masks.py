@@ -13,14 +13,13 @@ import torch
 from monai.data import MetaTensor
 from monai.metrics import (
     CumulativeIterationMetric,
-    compute_dice,
     compute_hausdorff_distance,
     compute_surface_dice,
 )
 from monai.utils import MetaKeys
 
 from zonehop.metrics.lesions import LesionCounts, count_lesions
-from zonehop.metrics.overlap import TOLERANCE_MM, average_hausdorff, tolerant_dice
+from zonehop.metrics.overlap import TOLERANCE_MM, average_hausdorff, dice, tolerant_dice
 from zonehop.studies.morphology import ROUNDING_MM
 from zonehop.studies.volume import bounding_box, spacing_of
 
@@ -120,11 +119,8 @@ class AgreementMetric(MaskMetric):
 
 
 class DiceMetric(AgreementMetric):
-    """MONAI's Dice."""
-
     def compare(self, pair: MaskPair) -> float:
-        predicted, truth = pair.tensors()
-        return float(compute_dice(predicted, truth))
+        return dice(pair.predicted, pair.truth)
 
 
 class TolerantDiceMetric(AgreementMetric):
@@ -207,12 +203,10 @@ class LesionCountMetric(MaskMetric):
 
     def __init__(self, count: str, channels: Sequence[int] | None = None) -> None:
         super().__init__(channels)
-        self.position = LesionCounts._fields.index(count)
+        if count not in LesionCounts._fields:
+            raise ValueError(f"count is one of {', '.join(LesionCounts._fields)}, not {count!r}.")
+        self.count = count
 
     def score(self, pair: MaskPair) -> float:
         counts = count_lesions(pair.predicted, pair.truth)
-        return (
-            math.nan
-            if LesionCounts._fields[self.position] in ("missed", "fragmented") and not counts.true
-            else counts[self.position]
-        )
+        return math.nan if self.count in ("missed", "fragmented") and not counts.true else getattr(counts, self.count)

@@ -10,6 +10,10 @@ from zonehop.studies.volume import bounding_box
 TOLERANCE_MM = 5.0
 
 
+def dice(predicted: np.ndarray, truth: np.ndarray) -> float:
+    return 2 * np.count_nonzero(predicted & truth) / (np.count_nonzero(predicted) + np.count_nonzero(truth))
+
+
 def tolerant_dice(
     predicted: np.ndarray, truth: np.ndarray, spacing_mm: np.ndarray, tolerance_mm: float = TOLERANCE_MM
 ) -> float:

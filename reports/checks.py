@@ -13,7 +13,7 @@ from zonehop.studies.study import Study, coverage
 from zonehop.studies.volume import Volume, bounding_box
 
 PLAUSIBLE_GLAND_ML = (10, 400)
-LOW_CONFIDENCE = 0.78
+LOW_CONFIDENCE = 0.72
 CUT_OFF_SHARE = 0.5  # of the largest cross-section; whole glands reach 0.4 on an end slice
 SURROUNDINGS_MM = (30, 30, 0)
 # Against the gland's median, on a T2: the surroundings' 10th percentile is muscle, and their 90th is fat.

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from zonehop.metrics.overlap import dice
 from zonehop.scripts.segment import load_pipeline
 from zonehop.scripts.train_anatomy import training_config
 from zonehop.studies.case import Case
@@ -80,5 +81,5 @@ def mean_dice(model: Path, cases: Sequence[Case]) -> float:
         pairs = [(labels.array > 0, truth.any(axis=-1))]
         if case.zones:
             pairs += [(labels.array == zone, truth[..., zone - 1]) for zone in (Zone.PZ, Zone.TZ)]
-        scores.append(np.mean([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in pairs]))
+        scores.append(np.mean([dice(*pair) for pair in pairs]))
     return float(np.mean(scores))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import math
+import threading
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from monai.bundle import ConfigParser
 from monai.data import Dataset
-from tqdm import tqdm
 
 from zonehop import bundle
 from zonehop.networks.pshop import PRESETS
@@ -20,7 +22,8 @@ from zonehop.studies.case import Case
 from zonehop.studies.errors import InputError
 from zonehop.transforms import RandAcquisitiond
 
-MAX_COPIES = 16
+MAX_COPIES = 32
+ONE_READER = threading.Lock()  # reading silences stderr and warnings, which all threads share
 NO_MASKS = "No case has a gland or zone mask; give a table with a `gland` or `zones` column."
 
 
@@ -71,21 +74,22 @@ class AnatomyTrainer:
         cases = [item["label"] for item in self.dataset.data]
         if not cases:
             raise InputError(NO_MASKS)
+        scans = [partial(self._scans, index) for index in range(len(cases))]
         if self.network.trained_on:
-            self.network.refine(self._scans(cases), self.seed)
+            self.network.refine(scans, self.seed)
             self.network.trained_on += f"; refined on {describe(cases)}"
         else:
-            self.network.fit(self._scans(cases), self.seed)
+            self.network.fit(scans, self.seed)
             self.network.trained_on = describe(cases)
         self.network.save(self.model_file)
         return self.network
 
-    def _scans(self, cases: list[Case]) -> Iterator[TrainingScan]:
-        """Each scan as it is, then its augmented copies. None is kept, so memory goes to windows alone."""
-        copies = min(max(math.ceil(self.network.settings.training_scans / len(cases)), 1), MAX_COPIES)
-        self.augmentation.set_random_state(self.seed)
-        for index in tqdm(range(len(cases)), desc="Reading", unit="case"):
+    def _scans(self, index: int) -> Iterator[TrainingScan]:
+        """A case's scan as it is, then its augmented copies."""
+        copies = min(max(math.ceil(self.network.settings.training_scans / len(self.dataset)), 1), MAX_COPIES)
+        augmentation = copy.copy(self.augmentation).set_random_state(hash((self.seed, index)))
+        with ONE_READER:
             original = self.dataset[index]
-            for copy in range(copies):
-                scan = self.intensity(self.augmentation(original) if copy else original)
-                yield scan["image"], scan["label"]
+        for number in range(copies):
+            scan = self.intensity(augmentation(original) if number else original)
+            yield scan["image"], scan["label"]

@@ -1,4 +1,4 @@
-"""Distances, balls and connected lesions, measured in millimetres."""
+"""Distances and connected lesions, measured in millimetres."""
 
 from __future__ import annotations
 

@@ -11,10 +11,6 @@ from zonehop.studies.image_files import nifti_bytes, read_image_file
 from zonehop.studies.volume import Volume
 
 
-def dice(a, b):
-    return 2 * np.count_nonzero(a & b) / (np.count_nonzero(a) + np.count_nonzero(b))
-
-
 def save(volume, path):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(nifti_bytes(volume))
@@ -50,11 +46,14 @@ def restored(volume, order, flips):
 def quick_settings(preset):
     """A preset with its structure intact, but small enough to fit in seconds."""
     settings = PRESETS[preset]
-    stages = {}
+    stages, few = {}, {"rows": 16_000, "trees": 10, "depth": 4, "learning_rate": 0.5}
     for name, stage in settings.stages().items():
+        if hasattr(stage, "boosting"):
+            stages[name] = replace(stage, boosting=replace(stage.boosting, **few))
+            continue
         window = stage.window
         if preset == "paper":
             window = replace(window, voxels=(48, 48, None), voxel_mm=(2.0 if name == "zones" else None,) * 2 + (3.0,))
-        decoder = replace(stage.decoder, rows=16_000, trees=10, depth=4, learning_rate=0.5)
+        decoder = replace(stage.decoder, boosting=replace(stage.decoder.boosting, **few))
         stages[name] = replace(stage, window=window, decoder=decoder)
-    return replace(settings, training_scans=min(settings.training_scans, 8), **stages)
+    return replace(settings, training_scans=min(settings.training_scans, 24), **stages)

@@ -12,6 +12,7 @@ import torch
 
 Kernel = Literal["linear", "lanczos"]
 LANCZOS_LOBES = 3
+WIDE_SIGMA = 3.0  # in voxels
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,14 @@ class Lattice:
         matrix[:3, 3] = shift_mm / other.spacing_mm
         return matrix
 
+    def cropped(self, centre_mm: np.ndarray, reach_mm: np.ndarray) -> tuple[tuple[slice, ...], Lattice]:
+        """The voxels within reach of a point, and never none: their box, and their lattice."""
+        last = np.array(self.shape) - 1
+        middle, reach = (centre_mm - self.centre_mm) / self.spacing_mm + last / 2, reach_mm / self.spacing_mm
+        low, high = (edge.clip(0, last).astype(int) for edge in (np.floor(middle - reach), np.ceil(middle + reach)))
+        centre_mm = self.centre_mm + (low + high - last) / 2 * self.spacing_mm
+        return tuple(map(slice, low, high + 1)), Lattice(tuple((high - low + 1).tolist()), self.spacing_mm, centre_mm)
+
     def covered_by(self, other: Lattice) -> torch.Tensor:
         """Which of this lattice's voxels have their centre inside `other`."""
         x, y, z = (
@@ -57,13 +66,22 @@ def regrid(volume: torch.Tensor, source: Lattice, target: Lattice, kernel: Kerne
 def blur(volume: torch.Tensor, sigma: float | Sequence[float] | np.ndarray) -> torch.Tensor:
     """Gaussian mean of the last three axes, over the voxels that exist; `sigma` is in voxels."""
     sigmas = np.broadcast_to(sigma, 3).tolist()
-    return _apply_per_axis(volume, list(map(_gaussian, volume.shape[-3:], sigmas)))
+    if max(sigmas) < WIDE_SIGMA:
+        return _apply_per_axis(volume, list(map(_gaussian, volume.shape[-3:], sigmas)))
+    down, up = zip(*map(_gaussian_in_halves, volume.shape[-3:], sigmas), strict=True)
+    return _apply_per_axis(_apply_per_axis(volume, down), up)
 
 
-def _apply_per_axis(volume: torch.Tensor, matrices: list[torch.Tensor]) -> torch.Tensor:
+def _apply_per_axis(volume: torch.Tensor, matrices: Sequence[torch.Tensor]) -> torch.Tensor:
     along_x, along_y, along_z = (matrix.to(volume.device) for matrix in matrices)
-    volume = (along_x @ volume.flatten(-2)).unflatten(-1, volume.shape[-2:])
-    return along_y @ volume @ along_z.T
+
+    def across(volume: torch.Tensor) -> torch.Tensor:
+        return (along_x @ volume.flatten(-2)).unflatten(-1, volume.shape[-2:])
+
+    # The first axis makes the most efficient product, so it goes where the volume is largest.
+    if len(along_x) > volume.shape[-3]:
+        return across(along_y @ (volume @ along_z.T))
+    return along_y @ across(volume) @ along_z.T
 
 
 def _interpolation(source: Lattice, target: Lattice, axis: int, kernel: Kernel) -> torch.Tensor:
@@ -77,7 +95,21 @@ def _interpolation(source: Lattice, target: Lattice, axis: int, kernel: Kernel) 
 
 @lru_cache(maxsize=256)
 def _gaussian(count: int, sigma: float) -> torch.Tensor:
-    distance = np.abs(np.arange(count)[:, None] - np.arange(count)) / max(sigma, 1e-3)
+    return _gaussian_weights(np.arange(count), np.arange(count), sigma)
+
+
+@lru_cache(maxsize=256)
+def _gaussian_in_halves(count: int, sigma: float) -> tuple[torch.Tensor, torch.Tensor]:
+    """A wide blur leaves no detail, so it can go down to a few knots and come back up."""
+    half, voxels = sigma / 2**0.5, np.arange(count)
+    if half < 1:
+        return _gaussian(count, sigma), torch.eye(count)
+    knots = np.linspace(0, count - 1, int(count / half) + 2)
+    return _gaussian_weights(knots, voxels, half), _gaussian_weights(voxels, knots, half)
+
+
+def _gaussian_weights(wanted: np.ndarray, known: np.ndarray, sigma: float) -> torch.Tensor:
+    distance = np.abs(wanted[:, None] - known) / max(sigma, 1e-3)
     # Cutting the tails keeps subnormal floats, which are slow, out of the products.
     return _normalised(np.exp(-(distance**2) / 2) * (distance < 4))
 

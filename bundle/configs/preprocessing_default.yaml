@@ -1,6 +1,9 @@
 # Preprocessing of the `default` preset, for training and inference alike. `settings` are the model's own.
 settings: null
 spatial:
+  - _target_: zonehop.transforms.TrimPaddingd
+    keys: [image, label]
+    allow_missing_keys: true
   - _target_: monai.transforms.Orientationd
     keys: [image, label]
     axcodes: RAS

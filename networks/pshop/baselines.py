@@ -13,21 +13,22 @@ from monai.networks import nets
 from torch import nn
 
 from zonehop.networks.pshop.settings import PAPER, NetworkSettings, Settings
-from zonehop.networks.pshop.stage import Example
+from zonehop.networks.pshop.windows import Example, WindowedStage
 
 ARCHITECTURES = {"VNet": nets.VNet, "BasicUNet": nets.BasicUNet}
 
 
 def baseline_settings(preset: str, **network: Any) -> Settings:
     stages: dict[str, Any] = {
-        name: NetworkSettings(window=stage.window, **network) for name, stage in PAPER.stages().items()
+        name: NetworkSettings(window=getattr(PAPER, name).window, **network) for name in PAPER.stages()
     }
     return replace(PAPER, preset=preset, **stages)
 
 
-class NetworkStage(nn.Module):
+class NetworkStage(WindowedStage):
     """Has `PSHop`'s interface, but learns by gradients, on CUDA where there is one."""
 
+    settings: NetworkSettings
     is_fitted: torch.Tensor
 
     def __init__(self, settings: NetworkSettings, classes: int) -> None:
@@ -40,7 +41,7 @@ class NetworkStage(nn.Module):
         architecture = ARCHITECTURES[self.settings.architecture]
         return architecture(in_channels=1, out_channels=self.classes, **self.settings.options)
 
-    def forward(self, image: torch.Tensor, voxel_mm: torch.Tensor) -> torch.Tensor:
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
         return self._logits(image[None])[0].sigmoid().cpu()
 
     def _logits(self, windows: torch.Tensor) -> torch.Tensor:
@@ -62,7 +63,8 @@ class NetworkStage(nn.Module):
             for _ in range(self.steps):
                 drawn = random.integers(len(examples), size=self.settings.batch)
                 batch = torch.stack([_slab(examples[index], slices, random) for index in drawn])
-                logits = self._logits(batch[:, :1])
+                with torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_available()):
+                    logits = self._logits(batch[:, :1]).float()
                 optimiser.zero_grad()
                 # A channel at a time: given several, the loss would treat them as a softmax.
                 errors = map(loss, logits.split(1, dim=1), batch[:, 1:].to(logits.device).split(1, dim=1))

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-import json
-
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from zonehop.networks.pshop.cascade import Cascade
 from zonehop.networks.pshop.encoder import VoxelHop
-from zonehop.networks.pshop.stage import PSHop
-from zonehop.networks.pshop.trees import Trees
+from zonehop.networks.pshop.trees import Regression, Trees
+from zonehop.transforms.threads import torch_threads
+
+
+def _as_text(trees: Trees) -> list[str]:
+    """Each tree, with a line for each node, indented by its depth."""
+    return trees.booster.get_dump() if trees.booster else []
+
+
+def _levels(tree: str) -> int:
+    return 1 + max(line.count("\t") for line in tree.splitlines())
 
 
 def count_parameters(network: Cascade) -> int:
@@ -19,9 +26,10 @@ def count_parameters(network: Cascade) -> int:
     for module in network.modules():
         if isinstance(module, VoxelHop):
             count += module.anchors.numel() + len(module.biases)
-        elif isinstance(module, Trees) and module.booster:
-            trees = json.loads(module.booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
-            count += sum(3 * (len(tree["left_children"]) // 2) + 1 for tree in trees)
+        elif isinstance(module, Regression):
+            count += len(module.weights) + 1
+        elif isinstance(module, Trees):
+            count += sum(2 * tree.count("yes=") + tree.count("leaf=") for tree in _as_text(module))
     return count
 
 
@@ -32,21 +40,16 @@ def count_operations(network: Cascade, scan: torch.Tensor) -> int:
     """
     tree_steps = 0
 
-    def watch(trees: Trees, depth: int) -> torch.utils.hooks.RemovableHandle:
-        def count(_module: object, _inputs: object, decisions: torch.Tensor) -> None:
-            nonlocal tree_steps
-            assert trees.booster
-            tree_steps += decisions.numel() * trees.booster.num_boosted_rounds() * (depth + 1)
+    def count(trees: Trees, _inputs: object, predictions: torch.Tensor) -> None:
+        nonlocal tree_steps
+        tree_steps += len(predictions) * steps_per_row[trees]
 
-        return trees.register_forward_hook(count)
-
-    hooks = [
-        watch(trees, stage.settings.decoder.depth)
-        for stage in network.modules()
-        if isinstance(stage, PSHop)
-        for trees in stage.trees()
-    ]
-    with FlopCounterMode(display=False) as counter:
+    steps_per_row = {
+        trees: sum(map(_levels, _as_text(trees))) for trees in network.modules() if isinstance(trees, Trees)
+    }
+    hooks = [trees.register_forward_hook(count) for trees in steps_per_row]
+    # The counter sees its own thread alone.
+    with torch_threads(1), FlopCounterMode(display=False) as counter:
         network(scan)
     for hook in hooks:
         hook.remove()

@@ -100,7 +100,7 @@ def _across_the_edge(image: torch.Tensor, structure: torch.Tensor, probe: Probe)
     neighbours = probe.around(blur(structure, (2, 2, 1.5)), FACES)
     outward = neighbours[1::2] - neighbours[0::2]
     normal = outward / (outward.square().sum(dim=0).sqrt() + 1e-9)
-    in_plane = torch.stack([outward[0] * probe.side, outward[1], torch.zeros_like(outward[2])])
+    in_plane = torch.stack([outward[0], outward[1], torch.zeros_like(outward[2])])
     in_plane /= in_plane.square().sum(dim=0).sqrt() + 1e-9
     steps = torch.cat([-PROFILE, PROFILE])[:, None, None] * in_plane
     profile = probe.between(blur(image, (0.5, 0.5, 0.7)), probe.xyz + steps) - probe.at(image)

@@ -13,6 +13,7 @@ from zonehop.networks.pshop.probe import Probe
 from zonehop.networks.pshop.settings import DecoderSettings
 from zonehop.networks.pshop.trees import Trees
 from zonehop.transforms.lattice import Lattice, blur, regrid
+from zonehop.transforms.threads import side_by_side
 
 CUBE = torch.tensor(list(itertools.product((-1, 0, 1), repeat=3)))
 VOXELS_AT_ONCE = 1 << 16
@@ -28,7 +29,6 @@ class HopInput:
 
     image: torch.Tensor  # (1, x, y, z)
     encoded: torch.Tensor | None  # the paper's F_e, where the round uses it
-    voxel_mm: torch.Tensor  # of the whole window; it tells a large gland from a small one
 
 
 @dataclass(frozen=True)
@@ -69,29 +69,24 @@ class Round:
 
     def features(self, given: HopInput, decisions: Decisions, voxels: torch.Tensor) -> torch.Tensor:
         image, encoded, shape, latest = given.image, given.encoded, given.image.shape[1:], decisions.latest
-        centre = (torch.tensor(shape) - 1) / 2
+        probe = Probe(voxels, shape)
         if self.settings.context:
-            midline = centre if latest is None else context.centroid_and_spread(latest.sum(dim=0).square())[0]
-            probe = Probe(voxels, shape, float(midline[0]))
-        else:
-            probe = Probe(voxels, shape)
+            # No position in the window: the gland may lie anywhere.
+            assert encoded is not None
+            features = [probe.at(*decisions.coarser, encoded), *context.appearance(image[0], probe)]
+            return torch.cat(features if latest is None else features + context.shape(image[0], latest, probe))
         if encoded is None:
             assert latest is not None
             return probe.around(latest, CUBE)
-        features = [probe.xyz - centre[:, None], probe.at(*decisions.coarser, encoded)]
-        if self.settings.context:
-            features.append(given.voxel_mm.prod().expand(1, len(voxels)))
-            features += context.appearance(image[0], probe)
-            if latest is not None:
-                features += context.shape(image[0], latest, probe)
+        features = [probe.xyz - (torch.tensor(shape)[:, None] - 1) / 2, probe.at(*decisions.coarser, encoded)]
         return torch.cat(features)
 
     def decide(self, trees: Trees, given: HopInput, decisions: Decisions) -> Decisions:
         voxels = self.open_voxels(given.image, decisions)
         if not len(voxels):
             return decisions
-        parts = voxels.split(VOXELS_AT_ONCE)
-        decided = torch.cat([trees(self.features(given, decisions, part)) for part in parts], dim=1)
+        parts = side_by_side(lambda part: trees(self.features(given, decisions, part).T), voxels.split(VOXELS_AT_ONCE))
+        decided = torch.cat(parts).T
         latest = torch.empty(len(decided), *given.image.shape[1:])
         if decisions.latest is not None:
             latest.copy_(decisions.latest)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import torch
 from torch import nn
@@ -11,9 +10,10 @@ from torch.nn import functional
 
 from zonehop.networks.pshop.saab import NEIGHBOURHOOD, SaabStatistics, neighbourhoods
 from zonehop.networks.pshop.settings import EncoderSettings
+from zonehop.networks.pshop.trees import StoredShapes
 
 
-class VoxelHop(nn.Module):
+class VoxelHop(StoredShapes):
     """Channel-wise Saab. Each output channel is a node of the energy tree, and has one parent channel."""
 
     anchors: torch.Tensor
@@ -48,12 +48,6 @@ class VoxelHop(nn.Module):
             anchors[parents == parent] @ neighbourhoods(channels[parent]) for parent in parents.unique().tolist()
         ]
         return torch.cat(responses).add_(biases[:, None]).unflatten(1, channels.shape[1:])
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        # Pruning decides how many nodes there are, so the stored shapes rule.
-        for name, buffer in list(self.named_buffers()):
-            setattr(self, name, torch.empty_like(state_dict.get(prefix + name, buffer)))
-        super()._load_from_state_dict(state_dict, prefix, *args)
 
 
 class Encoder(nn.Module):

@@ -1,4 +1,4 @@
-"""The passes over a scan: locate the gland, re-centre on it and outline it, then divide it into zones."""
+"""The passes over a scan: locate the gland, outline it, then divide it into zones."""
 
 from __future__ import annotations
 
@@ -9,16 +9,17 @@ from monai.data import MetaTensor
 from monai.inferers import Inferer
 
 from zonehop.networks.pshop.baselines import NetworkStage
+from zonehop.networks.pshop.outliner import Outliner
 from zonehop.networks.pshop.stage import PSHop
 from zonehop.networks.pshop.windows import Pose, strongest_component, window
 from zonehop.transforms.lattice import Lattice, regrid
 from zonehop.transforms.metatensors import lattice_of
-from zonehop.transforms.threads import one_thread
+from zonehop.transforms.threads import one_thread, side_by_side
 
 if TYPE_CHECKING:
     from zonehop.networks.pshop.cascade import Cascade
 
-Stage = PSHop | NetworkStage
+Stage = PSHop | NetworkStage | Outliner
 CONFIDENCE = "confidence"
 
 
@@ -27,7 +28,7 @@ class CascadeInferer(Inferer):
 
     A model without a zone stage gives two channels: background and gland.
     A tensor without an affine is taken to have the model's own spacing. A MetaTensor's output has
-    `CONFIDENCE` in its meta: the gland's Dice as the model's own probabilities expect it.
+    `CONFIDENCE` in its meta: the soft Dice between the gland and the model's own probabilities.
     """
 
     @torch.no_grad()
@@ -53,38 +54,37 @@ def _segment(network: Cascade, scan_image: torch.Tensor, scan: Lattice) -> tuple
     image, settings = scan_image.float().cpu(), network.settings  # trees run on the CPU
     located, pose = _find_gland(network.stage("locate"), image, scan, None) if settings.locate else (None, None)
     gland, pose = _find_gland(network.stage("gland"), image, scan, pose)
-    shares = torch.ones(1, 1, 1, 1)
-    if settings.zones:
-        zones = _find_zones(network.stage("zones"), image, scan, pose)
-        gland = gland.lerp(zones.sum(dim=0, keepdim=True).clamp(max=1), settings.zone_vote)
-        shares = (zones + 1e-6) * torch.tensor([settings.pz_odds, 1.0])[:, None, None, None]
-    # The later passes assume that a gland is there, so the first one gets an equal say.
+    shares = _find_zones(network.stage("zones"), image, scan, pose, gland) if settings.zones else torch.ones(1)
+    # The outliner assumes that a gland is there, so locating gets an equal say.
     belief = gland if located is None else (gland + located) / 2
-    gland = settings.gland_odds * gland / (1 + (settings.gland_odds - 1) * gland)
     confidence = 2 * (belief * (gland > 0.5)).sum() / (belief.sum() + (gland > 0.5).sum() + 1e-6)
-    return torch.cat([1 - gland, gland * shares / shares.sum(dim=0)]).to(scan_image.device), float(confidence)
+    return torch.cat([1 - gland, gland * shares]).to(scan_image.device), float(confidence)
 
 
 def _find_gland(stage: Stage, image: torch.Tensor, scan: Lattice, pose: Pose | None) -> tuple[torch.Tensor, Pose]:
     """The gland's probability on the scan's lattice, and its pose."""
-    estimates = []
-    for n in range(stage.settings.passes):
-        view = window(stage.settings, scan, pose)
-        seen = _look(stage, image, scan, view, mirrored=n % 2 == 1)[0] * view.covered_by(scan)
-        gland = strongest_component(seen)
-        pose = Pose.of((gland > 0.4 * gland.max()).float(), view)
-        estimates.append(regrid(gland[None], view, scan) * scan.covered_by(view))
-    assert pose is not None
-    # The first of several passes serves only to centre the others.
-    return torch.stack(estimates[1:] or estimates).mean(dim=0), pose
-
-
-def _find_zones(stage: Stage, image: torch.Tensor, scan: Lattice, pose: Pose) -> torch.Tensor:
+    if isinstance(stage, Outliner):
+        assert pose is not None
+        gland = stage(image, scan, pose)
+        return gland, Pose.of(gland[0], scan)
     view = window(stage.settings, scan, pose)
-    looks = [_look(stage, image, scan, view, mirrored=n % 2 == 1) for n in range(stage.settings.passes)]
-    return regrid(torch.stack(looks).mean(dim=0), view, scan) * scan.covered_by(view)
+    gland = strongest_component(_look(stage, image, scan, view)[0] * view.covered_by(scan))
+    return regrid(gland[None], view, scan), Pose.of((gland > 0.4 * gland.max()).float(), view)
 
 
-def _look(stage: Stage, image: torch.Tensor, scan: Lattice, view: Lattice, mirrored: bool) -> torch.Tensor:
-    cut, voxel_mm = regrid(image, scan, view), torch.tensor(view.spacing_mm).float()
-    return stage(cut.flip(1), voxel_mm).flip(1) if mirrored else stage(cut, voxel_mm)
+def _find_zones(stage: Stage, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor) -> torch.Tensor:
+    """The shares of PZ and TZ in each voxel's gland."""
+    if isinstance(stage, Outliner):
+        tz = stage(image, scan, pose, gland)
+        return torch.cat([1 - tz, tz])
+    view = window(stage.settings, scan, pose)
+    zones = regrid(_look(stage, image, scan, view), view, scan) * scan.covered_by(view) + 1e-6
+    return zones / zones.sum(dim=0)
+
+
+def _look(stage: PSHop | NetworkStage, image: torch.Tensor, scan: Lattice, view: Lattice) -> torch.Tensor:
+    cut = regrid(image, scan, view)
+    if not stage.settings.mirror:
+        return stage(cut)
+    plain, mirrored = side_by_side(stage, [cut, cut.flip(1)])
+    return (plain + mirrored.flip(1)) / 2

@@ -11,12 +11,11 @@ from torch.nn import functional
 class Probe:
     """Every reading is a (features, voxels) tensor. Edge voxels extend past the volume."""
 
-    def __init__(self, voxels: torch.Tensor, shape: Sequence[int], midline: float | None = None) -> None:
-        """`voxels` are flat indices. With a `midline`, x offsets point away from it on both sides."""
+    def __init__(self, voxels: torch.Tensor, shape: Sequence[int]) -> None:
+        """`voxels` are flat indices."""
         self.voxels, self.shape = voxels, tuple(shape)
         _, rows, slices = self.shape
         self.xyz = torch.stack([voxels // (rows * slices), voxels // slices % rows, voxels % slices])
-        self.side = torch.ones_like(voxels) if midline is None else torch.where(self.xyz[0] < midline, -1, 1)
 
     def at(self, *volumes: torch.Tensor) -> torch.Tensor:
         return torch.cat([volume.reshape(-1, self._count).index_select(1, self.voxels) for volume in volumes])
@@ -28,8 +27,7 @@ class Probe:
         padded = functional.pad(volume.reshape(-1, *self.shape), padding, mode="replicate").contiguous()
         strides = torch.tensor(padded.stride()[1:])
         centres = ((self.xyz + reach[:, None]) * strides[:, None]).sum(dim=0).int()
-        steps = (offsets * strides).int()
-        indices = torch.addcmul(centres + (steps[:, 1:2] + steps[:, 2:]), steps[:, :1], self.side.int())
+        indices = centres + (offsets @ strides).int()[:, None]
         readings = [channel.view(-1).index_select(0, indices.view(-1)) for channel in padded]
         return torch.cat(readings).view(-1, len(self.voxels))
 

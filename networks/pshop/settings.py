@@ -5,20 +5,36 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+# Refining goes on boosting, gently.
+REFINING: dict[str, Any] = {"rows": 80_000, "trees": 12, "depth": 4, "learning_rate": 0.06}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Jitter:
+    """In training, the error given to the true gland's pose."""
+
+    centre: float = 0.0  # in its spreads
+    size: float = 0.0  # in the logarithm of its spreads
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSettings:
+    rows: int  # training voxels or vertices; each coarser hop gets half
+    trees: int
+    depth: int
+    learning_rate: float
+    feature_share: float
+
 
 @dataclass(frozen=True, kw_only=True)
 class WindowSettings:
     """The box that a stage sees. Along each axis it is, by the first rule that applies:
 
-    `voxels` across `gland_spreads` of the gland's standard deviations, centred on the gland;
     `voxels` of `voxel_mm`, centred on the gland; or the whole scan, in `voxels` or at `voxel_mm`.
     """
 
     voxels: tuple[int | None, ...] = (None, None, None)
     voxel_mm: tuple[float | None, ...] = (None, None, None)
-    gland_spreads: float | None = None
-    centre_jitter: float = 0.0  # in training, the error given to the true gland's centre, in its spreads
-    size_jitter: float = 0.0  # and to the logarithm of its spreads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +50,7 @@ class DecoderSettings:
     context: bool  # add the features of `context.py`, in every round
     settled: float  # a voxel this near 0 or 1, neighbours included, is not classified again
     confidence: float  # train only on voxels whose downsampled truth is at least this sure
-    rows: int  # training voxels for a round at the finest hop; each coarser hop gets half
-    trees: int
-    depth: int = 6
-    learning_rate: float = 0.15
-    feature_share: float = 0.4
+    boosting: TreeSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +59,7 @@ class PSHopSettings:
     encoder: EncoderSettings
     decoder: DecoderSettings
     median_size: int = 1  # the in-plane median filter's width, in voxels
-    passes: int = 1  # each pass re-centres on the one before; every other pass is mirrored
+    mirror: bool = False  # average with a pass over the mirrored window
 
     @property
     def pooling(self) -> int:
@@ -65,11 +77,21 @@ class NetworkSettings:
     batch: int
     slab: int  # slices in each training sample
     learning_rate: float
-    passes: int = 1
+    mirror: bool = False
     pooling: int = 16
 
 
-StageSettings = PSHopSettings | NetworkSettings
+@dataclass(frozen=True, kw_only=True)
+class OutlinerSettings:
+    strides_mm: tuple[float, ...]  # a round for each
+    jitter: Jitter
+    boosting: TreeSettings
+    starts: int = 4
+    passes: int = 1  # each starts around the result of the one before
+
+
+WindowedSettings = PSHopSettings | NetworkSettings
+StageSettings = WindowedSettings | OutlinerSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,10 +102,6 @@ class Settings:
     contrast_sigma_mm: float | None = None
     clahe_limit: float | None = None
     training_scans: int = 0  # cases are topped up to this many with augmented copies
-    zone_vote: float = 0.0  # the zone stage's share in the gland's outline
-    # Dice is best served by a threshold under one half, the more so the harder a structure is.
-    gland_odds: float = 1.0
-    pz_odds: float = 1.0
     locate: StageSettings | None = None
     gland: StageSettings
     zones: StageSettings | None
@@ -108,12 +126,14 @@ _PARTS = {
     "window": WindowSettings,
     "encoder": EncoderSettings,
     "decoder": DecoderSettings,
+    "boosting": TreeSettings,
+    "jitter": Jitter,
 }
 
 
 def _rebuild(kind: Any, value: Any) -> Any:
     if kind and isinstance(value, dict):
-        kind = NetworkSettings if "architecture" in value else kind
+        kind = NetworkSettings if "architecture" in value else OutlinerSettings if "strides_mm" in value else kind
         return kind(**{name: _rebuild(_PARTS.get(name), part) for name, part in value.items()})
     return tuple(value) if isinstance(value, list) else value
 
@@ -126,10 +146,7 @@ _PAPER_GLAND = PSHopSettings(
         context=False,
         settled=0.0,
         confidence=0.8,
-        rows=300_000,
-        trees=60,
-        learning_rate=0.3,
-        feature_share=1.0,
+        boosting=TreeSettings(rows=300_000, trees=60, depth=6, learning_rate=0.3, feature_share=1.0),
     ),
     median_size=7,
 )
@@ -142,41 +159,32 @@ PAPER = Settings(
     zones=replace(_PAPER_GLAND, window=WindowSettings(voxels=(128, 128, None), voxel_mm=(1.25, 1.25, 1.5))),
 )
 
-_DECODER = DecoderSettings(
-    smoothing_rounds=(1, 1, 0),
-    context=True,
-    settled=0.03,
-    confidence=0.5,
-    rows=300_000,
-    trees=100,
-    depth=8,
-    learning_rate=0.12,
-)
+_BOOSTING = TreeSettings(rows=100_000, trees=100, depth=7, learning_rate=0.15, feature_share=0.2)
 DEFAULT = Settings(
     preset="default",
     spacing_mm=(1.0, 1.0, 2.5),
     bias_sigma_mm=18.0,
     contrast_sigma_mm=10.0,
     training_scans=860,
-    zone_vote=0.3,
-    gland_odds=1.25,
-    pz_odds=1.5,
     locate=PSHopSettings(
         window=WindowSettings(voxel_mm=(4.0, 4.0, 4.0)),
         encoder=EncoderSettings(hops=2, split_energy=0.02, keep_energy=0.002),
-        decoder=replace(_DECODER, smoothing_rounds=(0, 1), settled=0.02),
+        decoder=DecoderSettings(
+            smoothing_rounds=(0, 1),
+            context=True,
+            settled=0.02,
+            confidence=0.5,
+            boosting=replace(_BOOSTING, rows=200_000),
+        ),
+        mirror=True,
     ),
-    gland=PSHopSettings(
-        window=WindowSettings(voxels=(48, 48, 32), gland_spreads=7.5, centre_jitter=0.35, size_jitter=0.16),
-        encoder=EncoderSettings(hops=3, split_energy=0.02, keep_energy=0.002),
-        decoder=_DECODER,
-        passes=3,
+    gland=OutlinerSettings(
+        strides_mm=(3.0, 2.2, 1.6, 1.2, 0.9), jitter=Jitter(centre=0.5, size=0.26), boosting=_BOOSTING, passes=3
     ),
-    zones=PSHopSettings(
-        window=WindowSettings(voxels=(48, 48, 24), gland_spreads=6.5, centre_jitter=0.2, size_jitter=0.1),
-        encoder=EncoderSettings(hops=2, split_energy=0.02, keep_energy=0.002),
-        decoder=replace(_DECODER, smoothing_rounds=(1, 0), rows=200_000, depth=7),
-        passes=2,
+    zones=OutlinerSettings(
+        strides_mm=(1.6, 1.1, 0.8),
+        jitter=Jitter(centre=0.15, size=0.1),
+        boosting=replace(_BOOSTING, rows=60_000, trees=60, learning_rate=0.2),
     ),
 )
 

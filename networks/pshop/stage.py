@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -13,27 +13,20 @@ from torch import nn
 
 from zonehop.networks.pshop.decoder import Decisions, HopInput, Round, downsample, schedule
 from zonehop.networks.pshop.encoder import Encoder
-from zonehop.networks.pshop.settings import DecoderSettings, PSHopSettings
+from zonehop.networks.pshop.settings import REFINING, PSHopSettings, TreeSettings
 from zonehop.networks.pshop.trees import Trees
+from zonehop.networks.pshop.windows import Example, WindowedStage
 from zonehop.transforms.lattice import blur
+from zonehop.transforms.threads import one_thread, side_by_side
 
 ENCODER_WINDOWS = 40  # 27-dimensional PCA has long converged by then
 NEAR_TRUTH_ODDS = 8.0
-REFINING: dict[str, Any] = {"rows": 80_000, "trees": 12, "depth": 4, "learning_rate": 0.06}
 
 
-@dataclass(frozen=True)
-class Example:
-    """A training window."""
-
-    image: torch.Tensor  # (1, x, y, z)
-    voxel_mm: torch.Tensor
-    truth: torch.Tensor  # (classes, x, y, z), from 0 to 1
-    scanned: torch.Tensor  # (x, y, z): false where the window reaches past the scan
-
-
-class PSHop(nn.Module):
+class PSHop(WindowedStage):
     """Feed-forward throughout: `fit` learns it round by round, and nothing in it has a gradient."""
+
+    settings: PSHopSettings
 
     def __init__(self, settings: PSHopSettings) -> None:
         super().__init__()
@@ -43,14 +36,14 @@ class PSHop(nn.Module):
         self.steps = len(self.rounds)
         self.classifiers = nn.ModuleList(Trees() for _ in self.rounds)
 
-    def forward(self, image: torch.Tensor, voxel_mm: torch.Tensor) -> torch.Tensor:
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
         """A (1, x, y, z) window to each class's probability, (classes, x, y, z)."""
         encoded = self.encoder(image)
         decisions = Decisions()
         for step, trees in zip(self.rounds, self.trees(), strict=True):
             decisions = decisions if step.smoothing else decisions.upsampled()
             features = encoded[step.hop] if step.needs_encoder else None
-            decisions = step.decide(trees, HopInput(downsample(image, step.hop), features, voxel_mm), decisions)
+            decisions = step.decide(trees, HopInput(downsample(image, step.hop), features), decisions)
         assert decisions.latest is not None
         return median_filter(decisions.latest, self.settings.median_size)
 
@@ -63,46 +56,40 @@ class PSHop(nn.Module):
 
     def fit(self, examples: Sequence[Example], seed: int = 0, advance: Callable[[], object] = int) -> None:
         """Learn the encoder, then each round from the decisions of those before. Calls `advance` per round."""
-        random = np.random.default_rng(seed)
-        self.encoder.fit([examples[i].image for i in random.permutation(len(examples))[:ENCODER_WINDOWS]])
-        self._grow_trees(examples, self.settings.decoder, random, seed, advance, refining=False)
+        drawn = np.random.default_rng(seed).permutation(len(examples))[:ENCODER_WINDOWS]
+        with one_thread():
+            self.encoder.fit([examples[index].image for index in drawn])
+        self._grow_trees(examples, self.settings.decoder.boosting, seed, advance)
 
     def refine(self, examples: Sequence[Example], seed: int = 0) -> None:
-        """Go on boosting every round, gently. The encoder and the trees so far stay as they are."""
-        gentle = replace(self.settings.decoder, **REFINING)
-        self._grow_trees(examples, gentle, np.random.default_rng(seed), seed, int, refining=True)
+        """Go on boosting every round. The encoder and the trees so far stay as they are."""
+        self._grow_trees(examples, replace(self.settings.decoder.boosting, **REFINING), seed, int)
 
     def _grow_trees(
-        self,
-        examples: Sequence[Example],
-        settings: DecoderSettings,
-        random: np.random.Generator,
-        seed: int,
-        advance: Callable[[], object],
-        refining: bool,
+        self, examples: Sequence[Example], settings: TreeSettings, seed: int, advance: Callable[[], object]
     ) -> None:
-        decisions = [Decisions()] * len(examples)
+        decisions, randoms = [Decisions()] * len(examples), np.random.default_rng(seed).spawn(len(examples))
         for step, trees in zip(self.rounds, self.trees(), strict=True):
             if not step.smoothing:
-                decisions = [decided.upsampled() for decided in decisions]
+                decisions = side_by_side(Decisions.upsampled, decisions)
             quota = max((settings.rows >> step.hop) // len(examples), 1)
-            rows = [self._rows(step, *pair, quota, random) for pair in zip(examples, decisions, strict=True)]
-            features, truth = (torch.cat(part, dim=1) for part in zip(*rows, strict=True))
+            rows = side_by_side(partial(self._rows, step, quota), examples, decisions, randoms)
+            features, truth = (torch.cat([one.T for one in part]) for part in zip(*rows, strict=True))
             del rows
-            trees.fit(features, truth, settings, seed, refining)
+            trees.fit(features, truth, settings, seed)
             if step is not self.rounds[-1]:
-                decisions = [
-                    step.decide(trees, self._input(step, example), decided)
-                    for example, decided in zip(examples, decisions, strict=True)
-                ]
+                decisions = side_by_side(partial(self._decide, step, trees), examples, decisions)
             advance()
+
+    def _decide(self, step: Round, trees: Trees, example: Example, decisions: Decisions) -> Decisions:
+        return step.decide(trees, self._input(step, example), decisions)
 
     def _input(self, step: Round, example: Example) -> HopInput:
         encoded = self.encoder(example.image, step.hop + 1)[-1] if step.needs_encoder else None
-        return HopInput(downsample(example.image, step.hop), encoded, example.voxel_mm)
+        return HopInput(downsample(example.image, step.hop), encoded)
 
     def _rows(
-        self, step: Round, example: Example, decisions: Decisions, quota: int, random: np.random.Generator
+        self, step: Round, quota: int, example: Example, decisions: Decisions, random: np.random.Generator
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Confident-sample selection (section 3.2.2): features and truth of up to `quota` voxels."""
         given = self._input(step, example)

@@ -1,15 +1,22 @@
-"""An XGBoost classifier that lives in a torch state dict."""
+"""XGBoost classifiers and regressions that live in a torch state dict."""
 
 from __future__ import annotations
 
 import zlib
+from typing import Any
 
 import numpy as np
 import torch
 import xgboost
 from torch import nn
 
-from zonehop.networks.pshop.settings import DecoderSettings
+from zonehop.networks.pshop.settings import TreeSettings
+from zonehop.transforms.threads import one_thread
+
+BINS = 32
+LOGISTIC = {"objective": "binary:logistic", "base_score": 0.5}
+HUBER = {"objective": "reg:pseudohubererror", "huber_slope": 1.5, "base_score": 0.0}
+RIDGE = 0.02
 
 
 def bytes_to_tensor(data: bytes) -> torch.Tensor:
@@ -20,40 +27,48 @@ def tensor_to_bytes(tensor: torch.Tensor) -> bytes:
     return tensor.cpu().numpy().tobytes()
 
 
-class Trees(nn.Module):
-    """Features (features, voxels) to soft decisions (classes, voxels), each class against the rest."""
+class StoredShapes(nn.Module):
+    """Fitting decides how large the buffers are, so on loading the stored shapes rule."""
 
-    def __init__(self) -> None:
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        for name, buffer in list(self.named_buffers(recurse=False)):
+            setattr(self, name, torch.empty_like(state_dict.get(prefix + name, buffer)))
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+class Trees(nn.Module):
+    """Features (rows, features) to predictions (rows, targets). Fitting again adds to the trees so far."""
+
+    def __init__(self, objective: dict[str, Any] = LOGISTIC) -> None:
         super().__init__()
+        self.objective = objective
         self.booster: xgboost.Booster | None = None
         self.stored = b""  # the booster as its file holds it
 
-    def fit(
-        self, features: torch.Tensor, truth: torch.Tensor, settings: DecoderSettings, seed: int, refining: bool = False
-    ) -> None:
-        parameters = {
-            "objective": "binary:logistic",
-            **({} if refining else {"base_score": 0.5}),
+    def fit(self, features: torch.Tensor, truth: torch.Tensor, settings: TreeSettings, seed: int) -> None:
+        parameters = self.objective | {
             "max_depth": settings.depth,
             "learning_rate": settings.learning_rate,
-            "colsample_bytree": settings.feature_share,
-            "min_child_weight": min(20, features.shape[1] / 5000),
-            "max_bin": 64,
+            "colsample_bynode": settings.feature_share,
+            "min_child_weight": min(20, len(features) / 5000),
+            "max_bin": BINS,
+            "nthread": 0,
             "seed": seed,
         }
-        table = features.T.contiguous().numpy()
-        # Finding the bins on every voxel would take as long as growing the trees.
-        bins = xgboost.QuantileDMatrix(table[:: len(table) // 5000 + 1], max_bin=64)
-        # Earlier trees split between other bins, so they must see the exact values.
-        exact = xgboost.DMatrix(table, truth.T.numpy()) if refining else None
-        rows = exact or xgboost.QuantileDMatrix(table, truth.T.numpy(), ref=bins, max_bin=64)
-        booster = xgboost.train(parameters, rows, settings.trees, xgb_model=self.booster if refining else None)
+        table = features.contiguous().numpy()
+        if self.booster:
+            # Earlier trees split between other bins, so they must see the exact values.
+            rows = xgboost.DMatrix(table, truth.numpy())
+        else:
+            # Finding the bins on every row would take as long as growing the trees.
+            bins = xgboost.QuantileDMatrix(table[:: len(table) // 5000 + 1], max_bin=BINS)
+            rows = xgboost.QuantileDMatrix(table, truth.numpy(), ref=bins, max_bin=BINS)
+        booster = xgboost.train(parameters, rows, settings.trees, xgb_model=self.booster)
         self._keep(zlib.compress(booster.save_raw("ubj")))
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         assert self.booster is not None
-        decisions = self.booster.inplace_predict(features.T.contiguous().numpy())
-        return torch.from_numpy(decisions).reshape(features.shape[1], -1).T
+        return torch.from_numpy(self.booster.inplace_predict(features.contiguous().numpy())).view(len(features), -1)
 
     def get_extra_state(self) -> torch.Tensor:
         return bytes_to_tensor(self.stored)
@@ -63,4 +78,46 @@ class Trees(nn.Module):
 
     def _keep(self, stored: bytes) -> None:
         self.stored = stored
-        self.booster = xgboost.Booster(model_file=bytearray(zlib.decompress(stored))) if stored else None
+        # One thread each, since callers predict side by side.
+        self.booster = (
+            xgboost.Booster({"nthread": 1}, model_file=bytearray(zlib.decompress(stored))) if stored else None
+        )
+
+
+class Regression(StoredShapes):
+    """Ridge regression, which pools many weak features better than trees can, then trees for what it leaves."""
+
+    weights: torch.Tensor
+    intercept: torch.Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("weights", torch.empty(0))
+        self.register_buffer("intercept", torch.empty(0))
+        self.trees = Trees(HUBER)
+
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.trees.booster and len(self.weights))
+
+    def fit(self, features: torch.Tensor, truth: torch.Tensor, settings: TreeSettings, seed: int) -> None:
+        with one_thread():
+            if not self.is_fitted:
+                self._fit_ridge(features, truth)
+            widened = self._widened(features)
+        self.trees.fit(widened, truth - widened[:, -1], settings, seed)
+
+    def _fit_ridge(self, features: torch.Tensor, truth: torch.Tensor) -> None:
+        mean, deviation = features.mean(dim=0), features.std(dim=0) + 1e-4
+        scores = (features - mean) / deviation
+        penalised = scores.T @ scores + RIDGE * len(scores) * torch.eye(len(mean))
+        self.weights = torch.linalg.solve(penalised, truth @ scores) / deviation
+        self.intercept = (truth.mean() - mean @ self.weights)[None]
+
+    def _widened(self, features: torch.Tensor) -> torch.Tensor:
+        """The linear estimate as one more feature. Hosts move any network to a GPU, but trees run on the CPU."""
+        return torch.cat([features, (features @ self.weights.cpu() + self.intercept.cpu())[:, None]], dim=1)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        widened = self._widened(features)
+        return widened[:, -1] + self.trees(widened)[:, 0]

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import ndimage
+from torch import nn
 
 from zonehop.networks.pshop.context import centroid_and_spread
-from zonehop.networks.pshop.settings import StageSettings, WindowSettings
-from zonehop.transforms.lattice import Lattice
+from zonehop.networks.pshop.settings import Jitter, WindowedSettings
+from zonehop.transforms.lattice import Lattice, regrid
 
 SPREAD_RANGE_MM = (5.0, 25.0)  # balls of 6 to 730 ml
+BALL_RADIUS = 5**0.5  # in the standard deviations of its voxels
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,22 +33,43 @@ class Pose:
             (spread * lattice.spacing_mm).clip(*SPREAD_RANGE_MM),
         )
 
-    def jittered(self, settings: WindowSettings, random: np.random.Generator) -> Pose:
+    def jittered(self, jitter: Jitter, random: np.random.Generator, strength: float = 1.0) -> Pose:
         """This pose as an earlier pass might have estimated it."""
-        shift = random.normal(0, settings.centre_jitter, 3) * (0.5, 1, 1)  # symmetry pins down the midline
-        growth = (random.normal(0, settings.size_jitter, 3) + random.normal(0, settings.size_jitter)) / 2**0.5
-        return Pose(self.centre_mm + shift * self.spread_mm, self.spread_mm * np.exp(growth))
+        shift = random.normal(0, jitter.centre, 3) * (0.5, 1, 1)  # symmetry pins down the midline
+        growth = (random.normal(0, jitter.size, 3) + random.normal(0, jitter.size)) / 2**0.5
+        return Pose(self.centre_mm + strength * shift * self.spread_mm, self.spread_mm * np.exp(strength * growth))
+
+    def surroundings(self, scan: Lattice, margin_mm: float) -> tuple[tuple[slice, ...], Lattice]:
+        return scan.cropped(self.centre_mm, BALL_RADIUS * self.spread_mm + margin_mm)
 
 
-def window(stage: StageSettings, scan: Lattice, pose: Pose | None) -> Lattice:
+@dataclass(frozen=True)
+class Example:
+    """A training window."""
+
+    image: torch.Tensor  # (1, x, y, z)
+    truth: torch.Tensor  # (classes, x, y, z), from 0 to 1
+    scanned: torch.Tensor  # (x, y, z): false where the window reaches past the scan
+
+
+class WindowedStage(nn.Module):
+    """A stage that classifies the voxels of a window."""
+
+    settings: WindowedSettings
+
+    def example(self, image: torch.Tensor, truth: torch.Tensor, scan: Lattice, random: np.random.Generator) -> Example:
+        view = window(self.settings, scan, Pose.of(truth.sum(dim=0), scan))
+        return Example(regrid(image, scan, view), regrid(truth, scan, view), view.covered_by(scan))
+
+
+def window(stage: WindowedSettings, scan: Lattice, pose: Pose | None) -> Lattice:
     settings, pooled = stage.window, stage.pooling
     shape, spacing_mm, centre_mm = [], np.zeros(3), np.zeros(3)
     for axis, (voxels, voxel_mm) in enumerate(zip(settings.voxels, settings.voxel_mm, strict=True)):
         size_mm = scan.size_mm[axis]
-        if voxels and (voxel_mm or settings.gland_spreads):
+        if voxels and voxel_mm:
             assert pose is not None
             centre_mm[axis] = pose.centre_mm[axis]
-            size_mm = (settings.gland_spreads or 0) * pose.spread_mm[axis]
         shape.append(voxels or pooled * int(np.ceil(round(size_mm / (voxel_mm or 0) / pooled, 3))))
         spacing_mm[axis] = voxel_mm or size_mm / shape[-1]
     return Lattice(tuple(shape), spacing_mm, centre_mm)

@@ -39,7 +39,6 @@ class Frame:
 
 @dataclass(frozen=True)
 class Series:
-    uid: str
     study: tuple[str, str] = field(repr=False)  # the patient's ID and the study's UID
     number: int | None
     description: str  # without the patient's name
@@ -95,7 +94,6 @@ def _series(
     )
     number = _first_number(header.get("SeriesNumber"))
     return Series(
-        uid=key[2],
         study=(key[0], key[1]),
         number=None if number is None else int(number),
         description=redact(str(header.get("SeriesDescription") or header.get("ProtocolName") or ""), personal),

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from scipy.spatial.distance import cdist
-from support import dice
 
-from zonehop.metrics.overlap import average_hausdorff, tolerant_dice
+from zonehop.metrics.overlap import average_hausdorff, dice, tolerant_dice
 from zonehop.studies.image_files import read_image_file
 
 

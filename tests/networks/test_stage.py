@@ -16,11 +16,11 @@ def test_the_median_filter_matches_scipy_on_the_mask():
     np.testing.assert_array_equal(median_filter(probabilities, 7)[0] > 0.5, expected)
 
 
-def test_a_probe_reads_offsets_away_from_the_midline_and_clamps_at_the_edge():
+def test_a_probe_reads_offsets_and_clamps_at_the_edge():
     volume = torch.arange(6 * 5 * 4.0).reshape(6, 5, 4)
-    probe = Probe(torch.tensor([1 * 20 + 2 * 4 + 3, 4 * 20 + 0 * 4 + 1]), volume.shape, midline=2.5)
+    probe = Probe(torch.tensor([1 * 20 + 2 * 4 + 3, 4 * 20 + 0 * 4 + 1]), volume.shape)
     readings = probe.around(volume, torch.tensor([(1, 0, 0), (0, -1, 1)]))
-    assert readings.tolist() == [[volume[0, 2, 3], volume[5, 0, 1]], [volume[1, 1, 3], volume[4, 0, 2]]]
+    assert readings.tolist() == [[volume[2, 2, 3], volume[5, 0, 1]], [volume[1, 1, 3], volume[4, 0, 2]]]
     torch.testing.assert_close(probe.between(volume, probe.xyz[None].float()), probe.at(volume))
 
 

@@ -6,9 +6,10 @@ import nibabel
 import numpy as np
 import pytest
 from scipy import ndimage
-from support import dice, save
+from support import save
 
 from zonehop import segment
+from zonehop.metrics.overlap import dice
 from zonehop.studies.errors import InputError
 from zonehop.studies.image_files import read_image_file
 from zonehop.studies.sources import read_scan

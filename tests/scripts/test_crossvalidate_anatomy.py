@@ -57,9 +57,10 @@ def test_vnet_has_the_papers_size():
     ],
 )
 def test_baselines_train_save_and_segment(preset, overrides, phantom_table, tmp_path, monkeypatch):
-    from support import dice, load, quick_settings
+    from support import load, quick_settings
 
     from zonehop import segment
+    from zonehop.metrics.overlap import dice
     from zonehop.networks.pshop import baselines
 
     monkeypatch.setattr(baselines, "PAPER", quick_settings("paper"))
@@ -67,9 +68,7 @@ def test_baselines_train_save_and_segment(preset, overrides, phantom_table, tmp_
     config["settings::learning_rate"] = 0.02
     trained = config.get_parsed_content("train::trainer").run()
     window = torch.rand(1, 32, 32, 16)
-    assert torch.equal(
-        Cascade.load(tmp_path / "m.pt").stage("zones")(window, None), trained.stage("zones")(window, None)
-    )
+    assert torch.equal(Cascade.load(tmp_path / "m.pt").stage("zones")(window), trained.stage("zones")(window))
     if preset == "unet2d":
         gland = segment(phantom_table.with_name("p0_t2.nii.gz"), model=tmp_path / "m.pt").gland.array
         assert dice(gland > 0, load(phantom_table.with_name("p0_zones.nii.gz")) > 0) > 0.5

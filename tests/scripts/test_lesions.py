@@ -8,9 +8,10 @@ import nibabel
 import numpy as np
 import pytest
 import torch
-from support import dice, load, report_of, restored, save
+from support import load, report_of, restored, save
 
 from zonehop import bundle, segment
+from zonehop.metrics.overlap import dice
 from zonehop.networks.nnunet.folders import RESULTS
 from zonehop.studies.errors import InputError
 from zonehop.studies.members import ALL_MEMBERS, PZ_ALL

@@ -13,7 +13,7 @@ from support import load
 
 from zonehop import segment
 from zonehop.networks.nnunet.presets import PRESETS
-from zonehop.scripts.benchmark.hosts import free_port
+from zonehop.scripts.benchmark.label_server import free_port
 
 CASES = 8
 

@@ -7,9 +7,10 @@ import sys
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from support import dice, load, oblique_affine, report_of, restored, save
+from support import load, oblique_affine, report_of, restored, save
 
 from zonehop import segment
+from zonehop.metrics.overlap import dice
 from zonehop.studies.errors import InputError
 from zonehop.studies.image_files import read_image_file
 from zonehop.studies.volume import Volume

@@ -1,7 +1,8 @@
 import pytest
-from support import dice, report_of
+from support import report_of
 
 from zonehop import segment
+from zonehop.metrics.overlap import dice
 from zonehop.networks.pshop import Cascade
 from zonehop.studies.phantom import make_phantom
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 import monai.bundle
 import numpy as np
 import pytest
-from support import dice, load, save
+from support import load, save
 
 from zonehop import bundle, segment
+from zonehop.metrics.overlap import dice
 from zonehop.networks.nnunet import trainer
 from zonehop.networks.nnunet.presets import PRESETS
 from zonehop.scripts.benchmark.references import stock_and_own_masks

@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 from support import oblique_affine
 
+from zonehop.metrics.overlap import dice
+from zonehop.scripts.segment import load_pipeline
 from zonehop.studies.volume import Volume
 from zonehop.transforms import Resample, ZonesOnInputGrid
-from zonehop.transforms.metatensors import grid_of, to_metatensor
+from zonehop.transforms.lattice import blur
+from zonehop.transforms.metatensors import grid_of, to_metatensor, to_volumes
 
 
 def ramp(grid):
@@ -39,3 +43,19 @@ def test_the_gland_has_no_notch_where_its_zones_meet():
     probabilities = np.broadcast_to(np.float32([0.4, 0.31, 0.29]), (4, 4, 4, 3)).copy()
     labels = ZonesOnInputGrid()(to_metatensor(Volume(probabilities, oblique_affine())))
     assert torch.equal(labels.as_tensor(), torch.ones(1, 4, 4, 4, dtype=torch.uint8))
+
+
+@pytest.mark.parametrize("sigma", [(1.5, 2, 0.7), (9, 12, 1.2), (18, 18, 6)])
+def test_blurring_is_the_gaussian_mean_of_the_voxels_that_exist(sigma):
+    volume = np.zeros((120, 130, 40), np.float32)
+    volume[40:70, 55:80, 15:26] = 1
+    total, weight = (ndimage.gaussian_filter(one, sigma, mode="constant") for one in (volume, np.ones_like(volume)))
+    np.testing.assert_allclose(blur(torch.from_numpy(volume), sigma), total / weight, atol=0.01)
+
+
+def test_padding_leaves_the_outline_as_it_was(phantom):
+    anatomy, grid = load_pipeline().anatomy, phantom.t2.grid
+    padded = phantom.t2.resampled(grid.crop(np.s_[-70:260, -9:300, -12:27]), nearest=True)
+    [plain], [found] = (to_volumes(anatomy({"image": scan})["pred"]) for scan in (phantom.t2, padded))
+    assert found.grid.matches(padded.grid)
+    assert dice(found.resampled(grid, nearest=True).array > 0, plain.array > 0) > 0.995

@@ -1,0 +1,73 @@
+"""The maps of a scan that a surface reads: brightness, texture and grain."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch.nn.functional import grid_sample, pad
+
+from zonehop.transforms.lattice import Lattice, blur, regrid
+
+SMOOTH_VOXEL_MM = 2.0
+GRAIN_MM = 2.5
+# The entries of a symmetric matrix: xx, yy, zz, xy, xz and yz.
+ROWS, COLUMNS = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]
+
+
+@dataclass(frozen=True)
+class Field:
+    """Volumes that can be read anywhere. Edge voxels extend past them."""
+
+    channels: torch.Tensor  # (channels, x, y, z)
+    lattice: Lattice
+
+    def at(self, points_mm: torch.Tensor, channels: slice = slice(None)) -> torch.Tensor:
+        """(..., 3) points to (channels, ...) readings."""
+        centre, size = torch.tensor(np.array([self.lattice.centre_mm, self.lattice.size_mm])).float()
+        grid = ((points_mm - centre) * (2 / size)).flip(-1).reshape(1, 1, 1, -1, 3)
+        readings = grid_sample(self.channels[None, channels], grid, padding_mode="border", align_corners=False)
+        return readings.view(-1, *points_mm.shape[:-1])
+
+    def to(self, dtype: torch.dtype) -> Field:
+        return replace(self, channels=self.channels.to(dtype))
+
+
+@dataclass(frozen=True)
+class Appearance:
+    brightness: Field
+    smooth: Field  # coarse brightness, texture and, for a surface inside the gland, the gland
+    grain: Field  # structure tensors: two entries for the slice, then six for the volume
+
+    @classmethod
+    def of(cls, image: torch.Tensor, scan: Lattice, gland: torch.Tensor | None = None) -> Appearance:
+        per_mm, spacing_mm = 1 / scan.spacing_mm, scan.spacing_mm.clip(min=SMOOTH_VOXEL_MM)
+        coarse = Lattice(tuple(np.ceil(scan.size_mm / spacing_mm).astype(int).tolist()), spacing_mm, scan.centre_mm)
+
+        def smoothed(volume: torch.Tensor, sigma_mm: float) -> torch.Tensor:
+            return blur(regrid(volume, scan, coarse), sigma_mm / spacing_mm)
+
+        detail = (image - blur(image, per_mm * (1.3, 1.3, 0.4))).abs()
+        smooth = [smoothed(image, 2.3), smoothed(detail, 1.8), *([] if gland is None else [smoothed(gland, 3)])]
+        x, y, _ = _slopes(blur(image, per_mm * (0.7, 0.7, 0)), scan)
+        in_slice = smoothed(torch.stack([x * x + y * y, x * x - y * y, 2 * x * y]), GRAIN_MM)
+        slopes = _slopes(blur(regrid(image, scan, coarse), (0.5, 0.5, 0.3)), coarse)
+        in_volume = blur(slopes[ROWS] * slopes[COLUMNS], GRAIN_MM / spacing_mm)
+        grain = [in_slice[1:] / (in_slice[0] + 1e-5), in_volume / (in_volume[:3].sum(dim=0) + 1e-5)]
+        brightness = blur(image, per_mm * (0.6, 0.6, 0.9))
+        return cls(Field(brightness, scan), Field(torch.cat(smooth), coarse), Field(torch.cat(grain), coarse))
+
+    def to(self, dtype: torch.dtype) -> Appearance:
+        return Appearance(self.brightness.to(dtype), self.smooth.to(dtype), self.grain.to(dtype))
+
+
+def _slopes(image: torch.Tensor, lattice: Lattice) -> torch.Tensor:
+    """(1, x, y, z) to its (3, x, y, z) gradient, by central differences."""
+    [padded], inner = pad(image, (1,) * 6, mode="replicate"), slice(1, -1)
+    differences = [
+        padded[2:, inner, inner] - padded[:-2, inner, inner],
+        padded[inner, 2:, inner] - padded[inner, :-2, inner],
+        padded[inner, inner, 2:] - padded[inner, inner, :-2],
+    ]
+    return torch.stack([one / (2 * step) for one, step in zip(differences, lattice.spacing_mm, strict=True)])

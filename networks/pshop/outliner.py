@@ -1,0 +1,141 @@
+"""A stage that moves a closed surface onto a structure's edge, by regressing the distance left to go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+from zonehop.networks.pshop import surfaces
+from zonehop.networks.pshop.appearance import Appearance, Field
+from zonehop.networks.pshop.profiles import describe
+from zonehop.networks.pshop.settings import REFINING, OutlinerSettings, TreeSettings
+from zonehop.networks.pshop.trees import Regression
+from zonehop.networks.pshop.windows import Pose
+from zonehop.transforms.lattice import Lattice, blur
+from zonehop.transforms.threads import side_by_side
+
+REACH = torch.linspace(-7, 7, 22)  # in strides: how far a round looks for the true edge
+TRAINING_MARGIN_MM, MARGIN_MM = 30, 45
+STARTS_AT_ONCE = 2
+EDGE_MM = 1.0
+START_JITTER = 0.4  # of training's
+SHAKE = 0.8
+USUAL_SPREAD_MM = (11.0, 9.0, 9.5)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A training scan, cut to the gland and in half precision to save memory, and the surface to start from."""
+
+    appearance: Appearance
+    truth: Field
+    start: torch.Tensor
+
+
+class Outliner(nn.Module):
+    """Each round moves every vertex along its normal, from long strides to short ones."""
+
+    def __init__(self, settings: OutlinerSettings) -> None:
+        super().__init__()
+        self.settings, self.steps = settings, len(settings.strides_mm)
+        self.regressions = nn.ModuleList(Regression() for _ in settings.strides_mm)
+
+    @property
+    def is_fitted(self) -> bool:
+        return all(regression.is_fitted for regression, _ in self._rounds())
+
+    def _rounds(self) -> list[tuple[Regression, float]]:
+        return list(zip(self.regressions, self.settings.strides_mm, strict=True))  # type: ignore[arg-type]
+
+    def forward(
+        self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """The (1, x, y, z) probability of the gland near `pose` or, given the gland, of its TZ."""
+        box, view = pose.surroundings(scan, MARGIN_MM)
+        seen = Appearance.of(image[:, *box], view, None if gland is None else gland[:, *box])
+        pose, random = _tempered(pose) if gland is None else _tz_pose(pose), np.random.default_rng(0)
+        for _ in range(self.settings.passes):
+            poses = [pose.jittered(self.settings.jitter, random, START_JITTER) for _ in range(self.settings.starts)]
+            settled = side_by_side(partial(self._settled, seen), surfaces.ellipsoids(poses).split(STARTS_AT_ONCE))
+            surface = surfaces.consensus(torch.cat(settled))
+            pose = surfaces.pose_of(surface)
+        box, view = pose.surroundings(scan, 15)
+        probability = torch.zeros(1, *scan.shape)
+        probability[0, *box] = (surfaces.depth_mm(surface, view) / EDGE_MM).sigmoid()
+        return probability
+
+    def _settled(self, seen: Appearance, points: torch.Tensor) -> torch.Tensor:
+        for regression, stride_mm in self._rounds():
+            points = _moved(regression, stride_mm, points, *describe(seen, points, stride_mm))
+        return points
+
+    def example(self, image: torch.Tensor, truth: torch.Tensor, scan: Lattice, random: np.random.Generator) -> Outline:
+        """`truth` is the gland, or PZ and TZ."""
+        pose = Pose.of(truth.sum(dim=0), scan)
+        box, view = pose.surroundings(scan, TRAINING_MARGIN_MM)
+        inside, gland = truth[:, *box], None
+        if len(truth) > 1:
+            gland, pose = inside.sum(dim=0, keepdim=True), _tz_pose(pose)
+            pz, tz = inside.split(1)
+            # Where the TZ is the gland's edge, its surface aims past that edge, and so leaves no sliver of PZ.
+            inside = tz + (1 - gland).clamp(0, 1) * (blur(tz - 4 * pz, 2 / scan.spacing_mm) > 0.2)
+        # Empty slices past the scan's ends keep a surface from running on there.
+        inside = nn.functional.pad(inside, (1, 1))
+        return Outline(
+            Appearance.of(image[:, *box], view, gland).to(torch.half),
+            Field(inside.half(), replace(view, shape=inside.shape[1:])),
+            surfaces.ellipsoids([pose.jittered(self.settings.jitter, random)]),
+        )
+
+    def fit(self, examples: Sequence[Outline], seed: int = 0, advance: Callable[[], object] = int) -> None:
+        self._grow_trees(examples, self.settings.boosting, seed, advance)
+
+    def refine(self, examples: Sequence[Outline], seed: int = 0) -> None:
+        self._grow_trees(examples, replace(self.settings.boosting, **REFINING), seed, int)
+
+    def _grow_trees(
+        self, examples: Sequence[Outline], settings: TreeSettings, seed: int, advance: Callable[[], object]
+    ) -> None:
+        random, points = np.random.default_rng(seed), [example.start for example in examples]
+        quota = max(settings.rows // len(examples), 1)
+        for regression, stride_mm in self._rounds():
+            surveys = side_by_side(partial(_survey, stride_mm), examples, points)
+            features, strides, distances = zip(*surveys, strict=True)
+            drawn = [random.permutation(surfaces.VERTICES)[:quota] for _ in examples]
+            regression.fit(_rows(features, drawn), _rows(distances, drawn), settings, seed)
+            points = side_by_side(partial(_moved, regression, stride_mm), points, features, strides)
+            # Trees fit their own scans too well, so the next round would meet smaller errors than in use.
+            points = [surfaces.shaken(surface, SHAKE, random) for surface in points]
+            advance()
+
+
+def _rows(values: Sequence[torch.Tensor], vertices: Sequence[np.ndarray]) -> torch.Tensor:
+    return torch.cat([one[0, drawn] for one, drawn in zip(values, vertices, strict=True)])
+
+
+def _tempered(located: Pose) -> Pose:
+    """Locating can catch a mere part of the gland, so its size is drawn halfway to the usual one."""
+    return replace(located, spread_mm=np.sqrt(located.spread_mm * USUAL_SPREAD_MM))
+
+
+def _tz_pose(gland: Pose) -> Pose:
+    return replace(gland, spread_mm=0.88 * gland.spread_mm)
+
+
+def _survey(stride_mm: float, example: Outline, points: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """Each vertex's features and stride, and how many strides it lies from the true edge."""
+    features, stride = describe(example.appearance.to(torch.float), points, stride_mm)
+    inside = example.truth.to(torch.float).at(points[:, :, None] + stride[:, :, None] * REACH[:, None])[0]
+    return features, stride, (inside - 0.5).sum(dim=-1) * (REACH[1] - REACH[0])
+
+
+def _moved(
+    regression: Regression, stride_mm: float, points: torch.Tensor, features: torch.Tensor, stride: torch.Tensor
+) -> torch.Tensor:
+    steps = stride * regression(features.flatten(0, 1)).view(len(points), -1, 1)
+    return surfaces.evened(points + surfaces.nearby(0.08 * stride_mm) @ steps)
