@@ -49,9 +49,10 @@ def _check_contrast(t2: Volume, gland: Volume) -> Iterator[str]:
         yield "The slices are not axial, and the models know only axial scans; give the axial T2."
     margin_mm = np.array(SURROUNDINGS_MM)[t2.grid.anatomical_axes()]
     box = bounding_box(gland.array, np.ceil(margin_mm / t2.grid.spacing_mm))
-    values, inside = t2.array[box] - t2.array.min(), gland.array[box] > 0
+    sparse = tuple(slice(None, None, int(step)) for step in np.maximum(1 // t2.grid.spacing_mm, 1))
+    values, inside = t2.array[box][sparse] - t2.array.min(), gland.array[box][sparse] > 0
     muscle, fat = (
-        np.percentile(values[~inside], (10, 90)) / (np.median(values[inside]) or 1) if (~inside).any() else (0, 0)
+        np.percentile(values[~inside], (10, 90)) / (np.median(values[inside]) or 1) if 0 < inside.mean() < 1 else (0, 0)
     )
     if not (MUSCLE_RANGE[0] < muscle < MUSCLE_RANGE[1] and fat > DIMMEST_FAT):
         yield "The scan lacks a T2's bright fat and dark muscle around the gland; check that it is a pelvic T2."

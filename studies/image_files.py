@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gzip
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import SimpleITK as sitk
+from isal import igzip
 
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import require_file
@@ -64,7 +64,8 @@ def _read_nifti(path: Path) -> Volume:
         raise InputError(f"{path} has neither a qform nor an sform; export it again with its orientation.")
     affine = np.array(image.affine)
     affine[:3] *= MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
-    array = np.asarray(image.dataobj)
+    with igzip.open(path) if image_suffix(path) == ".nii.gz" else path.open("rb") as stream:
+        array = np.asarray(image.from_file_map(image.make_file_map({"image": stream}), mmap=False).dataobj)
     return Volume(array.astype(array.dtype.newbyteorder("="), copy=False), affine)
 
 
@@ -100,4 +101,4 @@ def nifti_bytes(volume: Volume, description: str = RESEARCH_USE) -> bytes:
     image.set_sform(volume.affine, code="scanner")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = description.encode()
-    return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
+    return igzip.compress(image.to_bytes(), compresslevel=1, mtime=0)

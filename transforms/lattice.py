@@ -35,6 +35,9 @@ class Lattice:
         count = self.shape[axis]
         return self.centre_mm[axis] + (np.arange(count) - (count - 1) / 2) * self.spacing_mm[axis]
 
+    def transposed(self) -> Lattice:
+        return Lattice(self.shape[::-1], self.spacing_mm[::-1], self.centre_mm[::-1])
+
     def indices_in(self, other: Lattice) -> np.ndarray:
         """The 4 × 4 matrix that takes this lattice's voxel indices to `other`'s."""
         matrix = np.diag([*(self.spacing_mm / other.spacing_mm), 1.0])

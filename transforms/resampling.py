@@ -46,7 +46,10 @@ class Resample(InvertibleTransform):
 @one_thread()
 def _moved(image: MetaTensor, target: Lattice, kernel: Kernel) -> MetaTensor:
     source = lattice_of(image)
-    moved = MetaTensor(regrid(image.as_tensor().float(), source, target, kernel)).copy_meta_from(image)
+    # Files store z slowest, and reordering a large scan would take longer than resampling it.
+    slices = image.as_tensor().float().transpose(-3, -1).contiguous()
+    slices = regrid(slices, source.transposed(), target.transposed(), kernel)
+    moved = MetaTensor(slices.transpose(-3, -1).contiguous()).copy_meta_from(image)
     moved.affine = torch.from_numpy(grid_of(image).affine @ target.indices_in(source))
     return moved
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from zonehop.scripts.cli.options import Order, Output
+from zonehop.scripts.cli.start_up import lasting_objects
 from zonehop.scripts.exits import exit_on_errors
 from zonehop.studies.labels import MaskKind
 
@@ -29,8 +30,9 @@ def evaluate(
 
     pairing = pair_masks(predicted, truth, kind, zones, zone_order, predicted_zone_order)
 
-    from zonehop import bundle
-    from zonehop.reports.scores import summary_lines
+    with lasting_objects():
+        from zonehop import bundle
+        from zonehop.reports.scores import summary_lines
 
     tolerances: dict[str, Any] = {"tolerance_mm": tolerance_mm, "surface_tolerance_mm": surface_tolerance_mm}
     summary = (

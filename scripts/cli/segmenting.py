@@ -16,6 +16,7 @@ from zonehop.scripts.cli.options import (
     WorkerCount,
     folder_or_starter,
 )
+from zonehop.scripts.cli.start_up import lasting_objects
 from zonehop.scripts.exits import exit_on_failures
 
 commands = Typer()
@@ -53,9 +54,10 @@ def segment(
     series = {"t2": t2_series, "adc": adc_series, "dwi": dwi_series}
     cases = with_options(find_cases(inputs, zone_order, series), adc=adc, dwi=dwi, zones=zones, psa=psa)
 
-    from zonehop.scripts.cohort import Cohort
-    from zonehop.scripts.parallel import Workers
-    from zonehop.scripts.segment import load_pipeline
+    with lasting_objects():
+        from zonehop.scripts.cohort import Cohort
+        from zonehop.scripts.parallel import Workers
+        from zonehop.scripts.segment import load_pipeline
 
     pipeline = load_pipeline(
         model=model,
