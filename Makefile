@@ -3,7 +3,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALLED := .venv/installed
 PACKAGES := bundle metrics networks reports scripts studies transforms
 
-.PHONY: install demo test test-hosts lint
+.PHONY: install demo test test-hosts lint benchmark
 
 install: $(INSTALLED)
 
@@ -28,6 +28,16 @@ test: $(INSTALLED)
 
 test-hosts: .venv-label/installed .venv-deploy/installed
 	$(BIN)/pytest tests/hosts
+
+# TAPS asks for the CUDA build of onnxruntime, which the CPU build replaces here.
+.venv-taps/installed:
+	$(PYTHON) -m venv .venv-taps
+	.venv-taps/bin/python -m pip install --quiet monai nibabel scipy onnxruntime
+	.venv-taps/bin/python -m pip install --quiet --no-deps lavlab-taps==1.1.2
+	touch $@
+
+benchmark: .venv-label/installed .venv-deploy/installed .venv-taps/installed
+	$(BIN)/python -m zonehop.scripts.benchmark $(DATA) $(ONLY) --page docs/benchmarks.md
 
 # mypy cannot follow setuptools' folder mapping, so it reads a copy laid out as installed.
 lint: $(INSTALLED)

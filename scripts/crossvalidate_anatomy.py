@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -40,6 +40,7 @@ class AnatomyCrossValidation:
     seed: int = 0
     steps: int | None = None
     workers: Workers = field(default_factory=Workers)
+    overrides: Mapping[str, Any] = field(default_factory=dict)  # of the training config
 
     def run(self, only: Sequence[int] = ()) -> dict[str, Any]:
         """Finish the folds that are missing, of all or of `only`, and score those."""
@@ -71,7 +72,7 @@ class AnatomyCrossValidation:
         return {case.name: sites.index(case.site) for case in self.cases}
 
     def _config(self, **overrides: Any) -> Any:
-        return training_config(self.preset, steps=self.steps, seed=self.seed, **overrides)
+        return training_config(self.preset, **{"steps": self.steps, "seed": self.seed, **self.overrides, **overrides})
 
     def _model(self, fold: int) -> Path:
         return self.output_dir / f"fold_{fold}" / "model.pt"

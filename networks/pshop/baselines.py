@@ -4,23 +4,54 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from monai.losses import DiceCELoss
 from monai.networks import nets
+from monai.networks.nets import vnet
 from torch import nn
 
-from zonehop.networks.pshop.settings import PAPER, NetworkSettings, Settings
+from zonehop.networks.pshop.settings import PAPER, NetworkSettings, Settings, WindowSettings
 from zonehop.networks.pshop.windows import Example, WindowedStage
 
-ARCHITECTURES = {"VNet": nets.VNet, "BasicUNet": nets.BasicUNet}
+
+class VNet(nets.VNet):
+    """MONAI's V-Net, whose first level has `width` channels in place of 16."""
+
+    def __init__(
+        self, spatial_dims: int, in_channels: int, out_channels: int, width: int = 16, dropout: float = 0.5
+    ) -> None:
+        nn.Module.__init__(self)
+        act = ("elu", {"inplace": True})
+        down = partial(vnet.DownTransition, spatial_dims, act=act)
+        up = partial(vnet.UpTransition, spatial_dims, act=act, dropout_prob=(None, dropout))
+        self.in_tr = vnet.InputTransition(spatial_dims, in_channels, width, act)
+        self.down_tr32, self.down_tr64 = down(width, 1), down(2 * width, 2)
+        self.down_tr128 = down(4 * width, 3, dropout_prob=dropout)
+        self.down_tr256 = down(8 * width, 2, dropout_prob=dropout)
+        self.up_tr256 = up(16 * width, 16 * width, 2, dropout_prob=(dropout, dropout))
+        self.up_tr128 = up(16 * width, 8 * width, 2, dropout_prob=(dropout, dropout))
+        self.up_tr64, self.up_tr32 = up(8 * width, 4 * width, 1), up(4 * width, 2 * width, 1)
+        self.out_tr = vnet.OutputTransition(spatial_dims, 2 * width, out_channels, act)
 
 
-def baseline_settings(preset: str, **network: Any) -> Settings:
+ARCHITECTURES = {"VNet": VNet, "BasicUNet": nets.BasicUNet}
+
+
+def baseline_settings(preset: str, coarsening: int = 1, **network: Any) -> Settings:
+    """The paper's windows, with voxels `coarsening` times as long."""
+
+    def coarse(window: WindowSettings) -> WindowSettings:
+        return WindowSettings(
+            voxels=tuple(count and count // coarsening for count in window.voxels),
+            voxel_mm=tuple(length and length * coarsening for length in window.voxel_mm),
+        )
+
     stages: dict[str, Any] = {
-        name: NetworkSettings(window=getattr(PAPER, name).window, **network) for name in PAPER.stages()
+        name: NetworkSettings(window=coarse(getattr(PAPER, name).window), **network) for name in PAPER.stages()
     }
     return replace(PAPER, preset=preset, **stages)
 

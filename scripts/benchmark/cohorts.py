@@ -1,46 +1,52 @@
-"""Large batches, and refining a model for a hospital that it has never seen."""
+"""Training and segmenting many cases, and refining a model for a hospital that it has never seen."""
 
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from zonehop.scripts.benchmark.timing import ZONEHOP, run_process, timed
-from zonehop.scripts.crossvalidate_anatomy import AnatomyCrossValidation
+from zonehop.scripts.benchmark.bench import Bench
+from zonehop.scripts.benchmark.tables import Table
+from zonehop.scripts.benchmark.timing import ZONEHOP, gaps_between, run_process, timed
 from zonehop.scripts.refining import Refinery, mean_dice
-from zonehop.studies.discovery import find_cases
+from zonehop.studies.case import Case
 
 HOSPITAL, CORRECTIONS = "HK", 5
 
 
-def scaling(data: Path, scratch: Path) -> Iterator[str]:
-    scans = sorted(data.glob("promise12/test*_t2.nii.gz"))
-    for count in (50, 500):
-        table, output = scratch / f"{count}.csv", scratch / str(count)
-        table.write_text("case,t2\n" + "".join(f"c{n},{scans[n % len(scans)]}\n" for n in range(count)))
+def _table(cases: list[Case], count: int, folder: Path) -> Path:
+    """`count` rows, cycling through the cases."""
+    rows = [f"c{n},{c.t2},{c.gland or ''},{c.zones or ''}\n" for n, c in enumerate((cases * count)[:count])]
+    (table := folder / f"{count}.csv").write_text("".join(["case,t2,gland,zones\n", *rows]))
+    return table
+
+
+def training(bench: Bench) -> Table:
+    yield "cases", "seconds", "GB"
+    few, many = len(bench.cases), 10 * len(bench.cases)
+    for count, table in ((few, bench.data / "cases.csv"), (many, _table(bench.cases, many, bench.scratch))):
+        seconds, gigabytes = run_process(*ZONEHOP, "train", "anatomy", table, "-o", bench.cache / f"{count}-cases.pt")
+        yield count, f"{seconds:.0f}", f"{gigabytes:.1f}"
+
+
+def scaling(bench: Bench) -> Table:
+    yield "cases, with `--workers 2`", "seconds a case", "GB in all"
+    people = bench.drawn_by_people
+    for count in (len(people), 10 * len(people)):
+        table, output = _table(people, count, bench.scratch), bench.scratch / "out"
         _, gigabytes = run_process(*ZONEHOP, "segment", table, "--workers", 2, "-o", output)
-        finished = sorted(path.stat().st_mtime for path in output.glob("*/report.json"))
-        yield f"{count} cases, 2 workers: {np.diff(finished[1:]).mean():.3f} s a case, {gigabytes:.2f} GB in all"
+        yield count, f"{gaps_between(output.glob('*/report.json'))[1:].mean():.2f}", f"{gigabytes:.1f}"
         shutil.rmtree(output)
 
 
-def refining(data: Path, scratch: Path) -> Iterator[str]:
-    cases = [case for case in find_cases(data / "cases.csv") if case.has_anatomy]
-    fold = sorted({case.site for case in cases}).index(HOSPITAL)
-    AnatomyCrossValidation(cases, scratch, by_site=True).run([fold])
-    yield from before_and_after(scratch / f"fold_{fold}" / "model.pt", data, scratch)
-
-
-def before_and_after(base: Path, data: Path, scratch: Path) -> Iterator[str]:
+def refining(bench: Bench) -> Table:
     """Each half of the hospital's scans serves once as the corrections, and once as the test."""
-    own = [case for case in find_cases(data / "cases.csv") if case.site == HOSPITAL]
-    halves = own[:CORRECTIONS], own[CORRECTIONS:]
-    for number, (corrections, unseen) in enumerate((halves, halves[::-1])):
-        refinery = Refinery(base, scratch / f"refined{number}")
+    own = [case for case in bench.cases if case.site == HOSPITAL]
+    base = bench.crossvalidated(by_site=True).fold_of(own[0].name) / "model.pt"
+    first, last = own[:CORRECTIONS], own[CORRECTIONS:]
+    yield "corrections", "the new model was", "gland Dice before", "after", "seconds"
+    for name, corrections, unseen in (("the first five", first, last), ("the last five", last, first)):
+        refinery = Refinery(base, bench.scratch / name)
         seconds, record = timed(refinery.refine, corrections)
-        before, after = mean_dice(base, unseen), mean_dice(refinery.model, unseen)
-        verdict = "accepted" if record["accepted"] else "rejected"
-        yield f"{seconds:.0f} s, {verdict}: gland Dice {before:.3f} to {after:.3f} on other scans (n = {len(unseen)})"
+        scores = (f"{mean_dice(model, unseen):.3f}" for model in (base, refinery.model))
+        yield name, "accepted" if record["accepted"] else "rejected", *scores, f"{seconds:.0f}"

@@ -1,42 +1,63 @@
-"""Tolerant Dice beside scipy's dilation, and a whole evaluation."""
+"""Whole evaluations, and single operations beside plain scipy."""
 
 from __future__ import annotations
 
-import shutil
-from collections.abc import Iterator
-from pathlib import Path
-
 import numpy as np
+import torch
 from scipy import ndimage
 
 from zonehop.metrics.overlap import TOLERANCE_MM, tolerant_dice
-from zonehop.scripts.benchmark.references import ball
+from zonehop.scripts.benchmark.bench import Bench
+from zonehop.scripts.benchmark.references import ball, refine_with_scipy
+from zonehop.scripts.benchmark.tables import Table
 from zonehop.scripts.benchmark.timing import ZONEHOP, run_process, timed
 from zonehop.studies.image_files import read_image_file
+from zonehop.transforms import RefineZones
 
 PAIRS = 5
 
 
-def speed(data: Path, scratch: Path) -> Iterator[str]:
-    masks, ours, theirs = data / "lesion-masks", list[float](), list[float]()
-    paths = sorted((masks / "expert").iterdir())
-    for path in paths:
+def evaluating(bench: Bench) -> Table:
+    masks = bench.data / "lesion-masks"
+    names = sorted(path.name for path in (masks / "expert").iterdir())
+    yield "lesion mask pairs, by zone, cold", "seconds", "GB"
+    for count in (30, 1000):
+        folders = [bench.scratch / str(count) / part for part in ("model", "expert", "zones")]
+        for folder in folders:
+            folder.mkdir(parents=True)
+            for number in range(count):
+                (folder / f"p{number}.nii.gz").symlink_to(masks / folder.name / names[number % len(names)])
+        arguments = *folders[:2], "--zones", folders[2], "-o", bench.scratch / f"out{count}"
+        seconds, gigabytes = run_process(*ZONEHOP, "evaluate", *arguments)
+        yield f"{count:,}", f"{seconds:.0f}", f"{gigabytes:.2f}"
+
+
+def operations(bench: Bench) -> Table:
+    yield "operation", "n", "milliseconds", "plain scipy", "times as fast"
+    for name, measure in (("tolerant Dice", _tolerant_dice), ("`RefineZones`", _refine_zones)):
+        ours, theirs = 1000 * np.transpose(measure(bench))
+        yield name, len(ours), f"{ours.mean():.1f}", f"{theirs.mean():,.0f}", f"{theirs.sum() / ours.sum():,.0f}"
+
+
+def _tolerant_dice(bench: Bench) -> list[tuple[float, float]]:
+    masks, seconds = bench.data / "lesion-masks", []
+    for path in sorted((masks / "expert").iterdir()):
         truth = read_image_file(path)
         # The smallest grids are the ones kindest to whole-volume dilation.
         if truth.array.shape[0] <= 384 and truth.array.any():
             pair = read_image_file(masks / "model" / path.name).array > 0, truth.array > 0
             if (pair[0] & pair[1]).any():
-                ours.append(timed(tolerant_dice, *pair, truth.grid.spacing_mm)[0])
                 structure = ball(TOLERANCE_MM, truth.grid.spacing_mm)
-                theirs.append(sum(timed(ndimage.binary_dilation, mask, structure)[0] for mask in pair))
-        if len(ours) == PAIRS:
+                dilations = sum(timed(ndimage.binary_dilation, mask, structure)[0] for mask in pair)
+                seconds.append((timed(tolerant_dice, *pair, truth.grid.spacing_mm)[0], dilations))
+        if len(seconds) == PAIRS:
             break
-    ratio = sum(theirs) / sum(ours)
-    yield f"DSCτ {1000 * np.mean(ours):.1f} ms, two dilations {np.mean(theirs):.2f} s: {ratio:.0f}× (n = {len(ours)})"
-    (scratch / "quarter").mkdir()
-    for path in paths[::4]:
-        shutil.copy(path, scratch / "quarter")
-    for folder, count in ((scratch / "quarter", len(paths[::4])), (masks / "expert", len(paths))):
-        arguments = (masks / "model", folder, "--zones", masks / "zones", "-o", scratch / str(count))
-        seconds, gigabytes = run_process(*ZONEHOP, "evaluate", *arguments)
-        yield f"`evaluate` by zone, {count} pairs: {seconds:.1f} s cold, {gigabytes:.2f} GB"
+    return seconds
+
+
+def _refine_zones(bench: Bench) -> list[tuple[float, float]]:
+    zones = read_image_file(bench.data / "prostatex/0005_zones.nii.gz").array.astype(np.uint8)
+    ours, refined = timed(RefineZones(), torch.from_numpy(zones)[None])
+    theirs, expected = timed(refine_with_scipy, zones)
+    np.testing.assert_array_equal(refined[0], expected)
+    return [(ours, theirs)]

@@ -6,12 +6,24 @@ import contextlib
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 ZONEHOP = [sys.executable, "-c", "from zonehop.scripts.cli import main; main()"]
+
+
+def python_of(environment: str) -> Path:
+    """In one of the environments that the Makefile builds."""
+    return Path(f".venv-{environment}/bin/python").absolute()
+
+
+def gaps_between(files: Iterable[Path]) -> np.ndarray:
+    """Seconds from one case's last file to the next one's: reading, segmenting and writing, without start-up."""
+    return np.diff(sorted(path.stat().st_mtime for path in files))
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:

@@ -11,7 +11,7 @@ from scipy import ndimage
 from support import load, save
 
 from zonehop import segment
-from zonehop.scripts.benchmark.hosts import label_server
+from zonehop.scripts.benchmark.label_server import label_server
 from zonehop.scripts.hosts.export import export
 from zonehop.studies.discovery import find_cases
 from zonehop.studies.image_files import read_image_file

@@ -53,7 +53,7 @@ def test_vnet_has_the_papers_size():
     ("preset", "overrides"),
     [
         ("unet2d", {"steps": 60, "options": {"spatial_dims": 2, "features": [8, 8, 8, 16, 16, 8]}}),
-        ("vnet", {"steps": 1}),
+        ("vnet", {"steps": 1, "options": {"spatial_dims": 3, "width": 4}}),
     ],
 )
 def test_baselines_train_save_and_segment(preset, overrides, phantom_table, tmp_path, monkeypatch):
