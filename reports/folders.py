@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from zonehop.studies.case import numbered
 from zonehop.studies.errors import InputError
 from zonehop.studies.image_files import RESEARCH_USE
 
@@ -40,7 +40,7 @@ def is_finished(folder: Path, fingerprints: Mapping[str, str]) -> bool:
 
 def free_name(output_dir: Path, name: str, fingerprints: Mapping[str, str], taken: Collection[str] = ()) -> str:
     """`name`, unless its folder holds someone's own masks, or the result of an input from elsewhere with another T2."""
-    for candidate in itertools.chain([name], (f"{name}-{repeat}" for repeat in itertools.count(2))):
+    for candidate in numbered(name):
         report = read_report(output_dir / candidate)
         same = report and any(report["fingerprints"].get(key, "") == fingerprints.get(key) for key in ("origin", "t2"))
         if (same or not (report or _holds_foreign_files(output_dir / candidate))) and candidate.casefold() not in taken:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -80,15 +81,19 @@ def folder_name(name: str) -> str:
     return f"_{name}" if RESERVED.fullmatch(name) else name
 
 
+def numbered(name: str) -> Iterator[str]:
+    """`name`, then `name-2`, `name-3` and so on."""
+    yield name
+    yield from (f"{name}-{repeat}" for repeat in itertools.count(2))
+
+
 def with_distinct_names(cases: Iterable[Case]) -> list[Case]:
     """Give each case a folder name of its own, also where the file system ignores letter case."""
     cases = [replace(case, name=folder_name(case.name)) for case in cases]
-    wanted, taken = {case.name.casefold() for case in cases}, set()
+    wanted, taken = {case.name.casefold() for case in cases}, set[str]()
     for position, case in enumerate(cases):
-        name, repeat = case.name, 1
-        while name.casefold() in taken or (repeat > 1 and name.casefold() in wanted):
-            repeat += 1
-            name = f"{case.name}-{repeat}"
+        reserved = taken | wanted if case.name.casefold() in taken else taken
+        name = next(name for name in numbered(case.name) if name.casefold() not in reserved)
         taken.add(name.casefold())
         cases[position] = replace(case, name=name, base_name=case.name)
     return cases

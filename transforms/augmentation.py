@@ -58,7 +58,7 @@ class RandAcquisitiond(RandomizableTransform, MapTransform):
         # The gland, and the innermost structure within it, swell or shrink against what lies around them.
         for structure, most_mm in ((stack[1:].sum(dim=0), 5), (stack[-1], 4)):
             swelling = torch.stack(torch.gradient(blur(structure, 6 / spacing_mm), dim=(0, 1)))
-            warp_mm += self.R.uniform(-most_mm, most_mm) * swelling / swelling.abs().max()
+            warp_mm += self.R.uniform(-most_mm, most_mm) * swelling / swelling.abs().max().clamp(min=1e-12)
         source_x = np.cos(turn) * x - np.sin(turn) * y + lean * z + warp_mm[0]
         source_y = np.sin(turn) * x + np.cos(turn) * y + tilt * z + warp_mm[1]
         grid = torch.stack([2 * source_y / scan.size_mm[1], 2 * source_x / scan.size_mm[0]], dim=-1)

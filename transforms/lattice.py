@@ -35,6 +35,9 @@ class Lattice:
         count = self.shape[axis]
         return self.centre_mm[axis] + (np.arange(count) - (count - 1) / 2) * self.spacing_mm[axis]
 
+    def place_mm(self, indices: np.ndarray) -> np.ndarray:
+        return self.centre_mm + (indices - (np.array(self.shape) - 1) / 2) * self.spacing_mm
+
     def transposed(self) -> Lattice:
         return Lattice(self.shape[::-1], self.spacing_mm[::-1], self.centre_mm[::-1])
 

@@ -11,7 +11,7 @@ from monai.inferers import Inferer
 from zonehop.networks.pshop.baselines import NetworkStage
 from zonehop.networks.pshop.outliner import Outliner
 from zonehop.networks.pshop.stage import PSHop
-from zonehop.networks.pshop.windows import Pose, strongest_component, window
+from zonehop.networks.pshop.windows import Pose, rivals, strongest_component, window
 from zonehop.transforms.lattice import Lattice, regrid
 from zonehop.transforms.metatensors import lattice_of
 from zonehop.transforms.threads import one_thread, side_by_side
@@ -52,8 +52,8 @@ class CascadeInferer(Inferer):
 
 def _segment(network: Cascade, scan_image: torch.Tensor, scan: Lattice) -> tuple[torch.Tensor, float]:
     image, settings = scan_image.float().cpu(), network.settings  # trees run on the CPU
-    located, pose = _find_gland(network.stage("locate"), image, scan, None) if settings.locate else (None, None)
-    gland, pose = _find_gland(network.stage("gland"), image, scan, pose)
+    located, poses = _find_gland(network.stage("locate"), image, scan, []) if settings.locate else (None, [])
+    gland, [pose, *_] = _find_gland(network.stage("gland"), image, scan, poses)
     shares = _find_zones(network.stage("zones"), image, scan, pose, gland) if settings.zones else torch.ones(1)
     # The outliner assumes that a gland is there, so locating gets an equal say.
     belief = gland if located is None else (gland + located) / 2
@@ -61,21 +61,22 @@ def _segment(network: Cascade, scan_image: torch.Tensor, scan: Lattice) -> tuple
     return torch.cat([1 - gland, gland * shares]).to(scan_image.device), float(confidence)
 
 
-def _find_gland(stage: Stage, image: torch.Tensor, scan: Lattice, pose: Pose | None) -> tuple[torch.Tensor, Pose]:
-    """The gland's probability on the scan's lattice, and its pose."""
+def _find_gland(stage: Stage, image: torch.Tensor, scan: Lattice, poses: list[Pose]) -> tuple[torch.Tensor, list[Pose]]:
+    """The gland's probability on the scan's lattice; and its pose, then any others that it might have."""
     if isinstance(stage, Outliner):
-        assert pose is not None
-        gland = stage(image, scan, pose)
-        return gland, Pose.of(gland[0], scan)
-    view = window(stage.settings, scan, pose)
-    gland = strongest_component(_look(stage, image, scan, view)[0] * view.covered_by(scan))
-    return regrid(gland[None], view, scan), Pose.of((gland > 0.4 * gland.max()).float(), view)
+        gland = stage(image, scan, poses)
+        return gland, [Pose.of(gland[0], scan)]
+    view = window(stage.settings, scan, next(iter(poses), None))
+    probability = _look(stage, image, scan, view)[0] * view.covered_by(scan)
+    gland = strongest_component(probability)
+    pose = Pose.of((gland > 0.4 * gland.max()).float(), view)
+    return regrid(gland[None], view, scan), [pose, *rivals(probability, view, pose)]
 
 
 def _find_zones(stage: Stage, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor) -> torch.Tensor:
     """The shares of PZ and TZ in each voxel's gland."""
     if isinstance(stage, Outliner):
-        tz = stage(image, scan, pose, gland)
+        tz = stage(image, scan, [pose], gland)
         return torch.cat([1 - tz, tz])
     view = window(stage.settings, scan, pose)
     zones = regrid(_look(stage, image, scan, view), view, scan) * scan.covered_by(view) + 1e-6

@@ -15,7 +15,7 @@ from zonehop.networks.pshop.appearance import Appearance, Field
 from zonehop.networks.pshop.profiles import describe
 from zonehop.networks.pshop.settings import REFINING, OutlinerSettings, TreeSettings
 from zonehop.networks.pshop.trees import Regression
-from zonehop.networks.pshop.windows import Pose
+from zonehop.networks.pshop.windows import USUAL_SPREAD_MM, Pose
 from zonehop.transforms.lattice import Lattice, blur
 from zonehop.transforms.threads import side_by_side
 
@@ -25,7 +25,6 @@ STARTS_AT_ONCE = 2
 EDGE_MM = 1.0
 START_JITTER = 0.4  # of training's
 SHAKE = 0.8
-USUAL_SPREAD_MM = (11.0, 9.0, 9.5)
 
 
 @dataclass(frozen=True)
@@ -53,21 +52,33 @@ class Outliner(nn.Module):
         return list(zip(self.regressions, self.settings.strides_mm, strict=True))  # type: ignore[arg-type]
 
     def forward(
-        self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor | None = None
+        self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose], gland: torch.Tensor | None = None
     ) -> torch.Tensor:
-        """The (1, x, y, z) probability of the gland near `pose` or, given the gland, of its TZ."""
-        box, view = pose.surroundings(scan, MARGIN_MM)
-        seen = Appearance.of(image[:, *box], view, None if gland is None else gland[:, *box])
-        pose, random = _tempered(pose) if gland is None else _tz_pose(pose), np.random.default_rng(0)
-        for _ in range(self.settings.passes):
-            poses = [pose.jittered(self.settings.jitter, random, START_JITTER) for _ in range(self.settings.starts)]
-            settled = side_by_side(partial(self._settled, seen), surfaces.ellipsoids(poses).split(STARTS_AT_ONCE))
-            surface = surfaces.consensus(torch.cat(settled))
-            pose = surfaces.pose_of(surface)
-        box, view = pose.surroundings(scan, 15)
+        """The (1, x, y, z) probability of the gland or, given the gland, of its TZ.
+
+        Of several poses, the one wins where the starts agree best: only a real gland draws them together.
+        """
+        surface, _ = min((self._search(image, scan, pose, gland) for pose in poses), key=lambda found: found[1])
+        box, view = surfaces.pose_of(surface).surroundings(scan, 15)
         probability = torch.zeros(1, *scan.shape)
         probability[0, *box] = (surfaces.depth_mm(surface, view) / EDGE_MM).sigmoid()
         return probability
+
+    def _search(
+        self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor | None
+    ) -> tuple[torch.Tensor, float]:
+        """The surface near `pose`, and how many millimetres the starts strayed from their consensus."""
+        box, view = pose.surroundings(scan, MARGIN_MM)
+        seen = Appearance.of(image[:, *box], view, None if gland is None else gland[:, *box])
+        pose, random, strays_mm = _tempered(pose) if gland is None else _tz_pose(pose), np.random.default_rng(0), []
+        for _ in range(self.settings.passes):
+            poses = [pose.jittered(self.settings.jitter, random, START_JITTER) for _ in range(self.settings.starts)]
+            starts = surfaces.ellipsoids(poses).split(STARTS_AT_ONCE)
+            settled = torch.cat(side_by_side(partial(self._settled, seen), starts))
+            surface = surfaces.consensus(settled)
+            pose = surfaces.pose_of(surface)
+            strays_mm.append((settled - surface).norm(dim=-1).mean())
+        return surface, float(np.mean(strays_mm))
 
     def _settled(self, seen: Appearance, points: torch.Tensor) -> torch.Tensor:
         for regression, stride_mm in self._rounds():

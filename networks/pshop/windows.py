@@ -11,9 +11,11 @@ from torch import nn
 
 from zonehop.networks.pshop.context import centroid_and_spread
 from zonehop.networks.pshop.settings import Jitter, WindowedSettings
-from zonehop.transforms.lattice import Lattice, regrid
+from zonehop.transforms.lattice import Lattice, blur, regrid
 
 SPREAD_RANGE_MM = (5.0, 25.0)  # balls of 6 to 730 ml
+USUAL_SPREAD_MM = np.array([11.0, 9.0, 9.5])
+RIVALS, RIVAL_SHARE, RIVAL_DISTANCE_MM = 3, 0.2, 30
 BALL_RADIUS = 5**0.5  # in the standard deviations of its voxels
 
 
@@ -27,11 +29,7 @@ class Pose:
     @classmethod
     def of(cls, gland: torch.Tensor, lattice: Lattice) -> Pose:
         centroid, spread = (value.double().numpy() for value in centroid_and_spread(gland))
-        offset = centroid - (np.array(lattice.shape) - 1) / 2
-        return cls(
-            lattice.centre_mm + offset * lattice.spacing_mm,
-            (spread * lattice.spacing_mm).clip(*SPREAD_RANGE_MM),
-        )
+        return cls(lattice.place_mm(centroid), (spread * lattice.spacing_mm).clip(*SPREAD_RANGE_MM))
 
     def jittered(self, jitter: Jitter, random: np.random.Generator, strength: float = 1.0) -> Pose:
         """This pose as an earlier pass might have estimated it."""
@@ -83,3 +81,12 @@ def strongest_component(probability: torch.Tensor) -> torch.Tensor:
     strongest = components == 1 + mass[1:].argmax()
     rim = ndimage.maximum_filter(strongest, 3) & (components == 0)
     return probability * torch.from_numpy(strongest | rim)
+
+
+def rivals(probability: torch.Tensor, view: Lattice, best: Pose) -> list[Pose]:
+    """Other places where the gland may be: strong peaks, well away from the best region."""
+    smooth = blur(probability, 8 / view.spacing_mm).numpy()
+    peaks = np.argwhere((smooth == ndimage.maximum_filter(smooth, 7)) & (smooth > RIVAL_SHARE * smooth.max()))
+    centres_mm = view.place_mm(peaks[np.argsort(-smooth[tuple(peaks.T)], kind="stable")])
+    away = np.linalg.norm(centres_mm - best.centre_mm, axis=1) > RIVAL_DISTANCE_MM
+    return [Pose(centre_mm, USUAL_SPREAD_MM) for centre_mm in centres_mm[away][:RIVALS]]

@@ -9,7 +9,9 @@ from monai.networks.utils import copy_model_state
 from zonehop import bundle
 from zonehop.networks.pshop import Cascade
 from zonehop.networks.pshop.trees import bytes_to_tensor, tensor_to_bytes
+from zonehop.networks.pshop.windows import Pose
 from zonehop.studies.errors import InputError
+from zonehop.transforms.metatensors import lattice_of
 
 SHIPPED = bundle.ROOT / "models" / "model.pt"
 
@@ -78,3 +80,12 @@ def test_loading_runs_no_pickled_code(tmp_path):
     with pytest.raises(InputError, match="not a zonehop anatomy model"):
         Cascade.load(tmp_path / "model.pt")
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_outliner_picks_the_gland_from_among_wrong_places(network, scan):
+    image, lattice, stage = scan[0].as_tensor(), lattice_of(scan), network.stage("gland")
+    right = Pose.of(1 - network(scan).as_tensor()[0, 0], lattice)
+    wrong = [Pose(right.centre_mm + shift_mm, right.spread_mm) for shift_mm in ((55, 0, 0), (0, -55, 0))]
+    found = stage(image, lattice, [wrong[0], right, wrong[1]])
+    assert torch.equal(found, stage(image, lattice, [right]))
+    assert not torch.equal(found, stage(image, lattice, wrong))

@@ -6,7 +6,7 @@ from zonehop.networks.pshop import PRESETS
 from zonehop.networks.pshop.decoder import Decisions, schedule
 from zonehop.networks.pshop.probe import Probe
 from zonehop.networks.pshop.stage import median_filter
-from zonehop.networks.pshop.windows import Pose, window
+from zonehop.networks.pshop.windows import Pose, rivals, window
 from zonehop.transforms.lattice import Lattice
 
 
@@ -40,3 +40,11 @@ def test_the_paper_preset_sees_what_the_paper_says():
     assert zones.centre_mm.tolist() == [5, -9, 0]
     rounds = [(step.hop, step.smoothing) for step in schedule(paper.gland.decoder)]
     assert rounds == [(hop, smoothing) for hop in (3, 2, 1, 0) for smoothing in (False, True, True)]
+
+
+def test_rivals_are_the_strong_peaks_away_from_the_best():
+    view, probability = Lattice.of_scan((41, 41, 21), (4, 4, 4)), torch.zeros(41, 41, 21)
+    for (x, y), strength in {(20, 20): 1.0, (8, 20): 0.4, (20, 32): 0.7, (32, 8): 0.1}.items():
+        probability[x - 2 : x + 3, y - 2 : y + 3, 8:13] = strength
+    found = rivals(probability, view, Pose(np.zeros(3), np.ones(3)))
+    assert [pose.centre_mm.tolist() for pose in found] == [[0, 48, 0], [-48, 0, 0]]
