@@ -25,7 +25,7 @@ BASELINES: dict[str, dict[str, Any]] = {
     "unet2d": {"steps": 610, "options": {"spatial_dims": 2, "features": [16, 16, 32, 64, 128, 16]}},
 }
 REDUCED = {"coarsening": 2, "settings::learning_rate": 0.005}
-BASELINE_FOLDS = (0, 1)
+BASELINE_FOLDS = (0,)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def training(bench: Bench) -> Table:
 def scaling(bench: Bench) -> Table:
     yield "cases, with `--workers 2`", "seconds a case", "GB in all"
     people = bench.drawn_by_people
-    for count in (len(people), 10 * len(people)):
+    for count in (len(people), 4 * len(people)):
         table, output = _table(people, count, bench.scratch), bench.scratch / "out"
         _, gigabytes = run_process(*ZONEHOP, "segment", table, "--workers", 2, "-o", output)
         yield count, f"{gaps_between(output.glob('*/report.json'))[1:].mean():.2f}", f"{gigabytes:.1f}"

@@ -24,25 +24,26 @@ for number, scan in enumerate(sys.argv[2:]):
 
 def side_by_side(bench: Bench) -> Table:
     """Each process takes one scan more than is counted, so that all the times are warm."""
-    scored = bench.crossvalidated("vnet").dice()
-    people = [case for case in bench.cases if case.name in scored]
+    people = bench.drawn_by_people
     cases = [people[index] for index in np.linspace(0, len(people) - 1, SCANS).round().astype(int)]
     runs = {f"`{preset}`": _ours(preset, cases, bench) for preset in (*PSHOPS, *BASELINES)}
     runs["TAPS"] = _taps(cases, bench)
     yield "model", "n", "gland Dice", "mean seconds", "slowest", "times `default`'s", "GB"
     for name, (scores, seconds, gigabytes) in runs.items():
         ratio = seconds.sum() / runs["`default`"][1].sum()
-        figures = f"{np.mean(scores):.3f}", f"{seconds.mean():.2f}", f"{seconds.max():.2f}", f"{ratio:.1f}"
+        accuracy = f"{np.mean(scores):.3f}" if len(scores) == len(cases) else "–"
+        figures = accuracy, f"{seconds.mean():.2f}", f"{seconds.max():.2f}", f"{ratio:.1f}"
         yield name, len(seconds), *figures, f"{gigabytes:.2f}"
 
 
 def _ours(preset: str, cases: list[Case], bench: Bench) -> tuple[list[float], np.ndarray, float]:
     """The Dice is the cross-validation's; any fold's model takes the same time."""
     run, output = bench.crossvalidated(preset), bench.scratch / preset
-    model = run.fold_of(cases[0].name) / "model.pt"
+    model = run.folder / "fold_0/model.pt"
     scans = [case.t2 for case in (bench.cases[-1], *cases)]
     _, gigabytes = run_process(*ZONEHOP, "segment", *scans, "--model", model, "-o", output)
-    return [run.dice()[case.name] for case in cases], gaps_between(output.glob("*/report.json")), gigabytes
+    scores = [run.dice()[case.name] for case in cases if case.name in run.dice()]
+    return scores, gaps_between(output.glob("*/report.json")), gigabytes
 
 
 def _taps(cases: list[Case], bench: Bench) -> tuple[list[float], np.ndarray, float]:
