@@ -78,7 +78,7 @@ def mean_dice(model: Path, cases: Sequence[Case]) -> float:
         assert case.t2
         scan = read_scan(case.t2)
         truth, [labels] = read_anatomy(case, scan.grid).array, to_volumes(steps({"image": scan})["pred"])
-        pairs = [(labels.array > 0, truth.any(axis=-1))]
+        pairs = [(labels.array > 0, truth.max(axis=-1))]
         if case.zones:
             pairs += [(labels.array == zone, truth[..., zone - 1]) for zone in (Zone.PZ, Zone.TZ)]
         scores.append(np.mean([dice(*pair) for pair in pairs]))

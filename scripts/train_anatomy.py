@@ -87,7 +87,8 @@ class AnatomyTrainer:
     def _scans(self, index: int) -> Iterator[TrainingScan]:
         """A case's scan as it is, then its augmented copies."""
         copies = min(max(math.ceil(self.network.settings.training_scans / len(self.dataset)), 1), MAX_COPIES)
-        augmentation = copy.copy(self.augmentation).set_random_state(hash((self.seed, index)))
+        augmentation = copy.copy(self.augmentation)
+        augmentation.set_random_state(hash((self.seed, index)))
         with ONE_READER:
             original = self.dataset[index]
         for number in range(copies):

@@ -123,7 +123,7 @@ class RandAcquisitiond(RandomizableTransform, MapTransform):
         ripples = sum(
             self.R.normal(0, 0.2 / pitch) * torch.sin(pitch * levels + self.R.uniform(0, 7)) for pitch in (2, 4)
         )
-        return image * torch.exp(2 * ripples)
+        return image * torch.as_tensor(2 * ripples).exp()
 
     def _darken_patches(self, image: torch.Tensor, gland: torch.Tensor) -> torch.Tensor:
         """Cancer and inflammation make parts of the gland as dark as its darkest tissue."""

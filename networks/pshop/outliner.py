@@ -61,7 +61,7 @@ class Outliner(nn.Module):
         surface, _ = min((self._search(image, scan, pose, gland) for pose in poses), key=lambda found: found[1])
         box, view = surfaces.pose_of(surface).surroundings(scan, 15)
         probability = torch.zeros(1, *scan.shape)
-        probability[0, *box] = (surfaces.depth_mm(surface, view) / EDGE_MM).sigmoid()
+        probability[0][box] = (surfaces.depth_mm(surface, view) / EDGE_MM).sigmoid()
         return probability
 
     def _search(
