@@ -14,5 +14,5 @@ from zonehop.transforms.loading import LoadAnatomyd, LoadScan, LoadScand
 from zonehop.transforms.resampling import Resample, Resampled
 from zonehop.transforms.restoring import ZonesOnInputGrid, ZonesOnInputGridd
 from zonehop.transforms.sequences import AlignAroundGlandd, MaskByZone
-from zonehop.transforms.trimming import TrimPaddingd
+from zonehop.transforms.trimming import TrimAird, TrimPaddingd
 from zonehop.transforms.zones import MergeZones, MergeZonesd, RefineZones, RefineZonesd

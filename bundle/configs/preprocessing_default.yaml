@@ -14,6 +14,9 @@ spatial:
     spacing_mm: $@settings.spacing_mm
     coarsen_only: true
     allow_missing_keys: true
+  - _target_: zonehop.transforms.TrimAird
+    keys: [image, label]
+    allow_missing_keys: true
 intensity:
   - _target_: zonehop.transforms.FlattenBiasd
     keys: image

@@ -6,8 +6,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from zonehop.networks.pshop.cascade import Cascade
+from zonehop.networks.pshop.edges import EdgeFinder
 from zonehop.networks.pshop.encoder import VoxelHop
-from zonehop.networks.pshop.trees import Regression, Trees
+from zonehop.networks.pshop.trees import Trees
 from zonehop.transforms.threads import torch_threads
 
 
@@ -26,8 +27,8 @@ def count_parameters(network: Cascade) -> int:
     for module in network.modules():
         if isinstance(module, VoxelHop):
             count += module.anchors.numel() + len(module.biases)
-        elif isinstance(module, Regression):
-            count += len(module.weights) + 1
+        elif isinstance(module, EdgeFinder):
+            count += module.detectors.numel()
         elif isinstance(module, Trees):
             count += sum(2 * tree.count("yes=") + tree.count("leaf=") for tree in _as_text(module))
     return count

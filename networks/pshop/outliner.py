@@ -12,9 +12,9 @@ from torch import nn
 
 from zonehop.networks.pshop import surfaces
 from zonehop.networks.pshop.appearance import Appearance, Field
+from zonehop.networks.pshop.edges import BATCH, EdgeFinder
 from zonehop.networks.pshop.profiles import describe
 from zonehop.networks.pshop.settings import REFINING, OutlinerSettings, TreeSettings
-from zonehop.networks.pshop.trees import Regression
 from zonehop.networks.pshop.windows import USUAL_SPREAD_MM, Pose
 from zonehop.transforms.lattice import Lattice, blur
 from zonehop.transforms.threads import side_by_side
@@ -42,23 +42,24 @@ class Outliner(nn.Module):
     def __init__(self, settings: OutlinerSettings) -> None:
         super().__init__()
         self.settings, self.steps = settings, len(settings.strides_mm)
-        self.regressions = nn.ModuleList(Regression() for _ in settings.strides_mm)
+        self.finders = nn.ModuleList(EdgeFinder() for _ in settings.strides_mm)
 
     @property
     def is_fitted(self) -> bool:
-        return all(regression.is_fitted for regression, _ in self._rounds())
+        return all(finder.is_fitted for finder, _ in self._rounds())
 
-    def _rounds(self) -> list[tuple[Regression, float]]:
-        return list(zip(self.regressions, self.settings.strides_mm, strict=True))  # type: ignore[arg-type]
+    def _rounds(self) -> list[tuple[EdgeFinder, float]]:
+        return list(zip(self.finders, self.settings.strides_mm, strict=True))  # type: ignore[arg-type]
 
     def forward(
         self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose], gland: torch.Tensor | None = None
     ) -> torch.Tensor:
         """The (1, x, y, z) probability of the gland or, given the gland, of its TZ.
 
-        Of several poses, the one wins where the starts agree best: only a real gland draws them together.
+        A real gland draws the starts together, so of several poses the one wins where they stray least, for its odds.
         """
-        surface, _ = min((self._search(image, scan, pose, gland) for pose in poses), key=lambda found: found[1])
+        found, strays_mm = zip(*(self._search(image, scan, pose, gland) for pose in poses), strict=True)
+        surface = found[np.argmin(np.divide(strays_mm, [pose.odds for pose in poses]))]
         box, view = surfaces.pose_of(surface).surroundings(scan, 15)
         probability = torch.zeros(1, *scan.shape)
         probability[0][box] = (surfaces.depth_mm(surface, view) / EDGE_MM).sigmoid()
@@ -81,8 +82,8 @@ class Outliner(nn.Module):
         return surface, float(np.mean(strays_mm))
 
     def _settled(self, seen: Appearance, points: torch.Tensor) -> torch.Tensor:
-        for regression, stride_mm in self._rounds():
-            points = _moved(regression, stride_mm, points, *describe(seen, points, stride_mm))
+        for finder, stride_mm in self._rounds():
+            points = _moved(finder, stride_mm, points, *describe(seen, points, stride_mm))
         return points
 
     def example(self, image: torch.Tensor, truth: torch.Tensor, scan: Lattice, random: np.random.Generator) -> Outline:
@@ -112,21 +113,12 @@ class Outliner(nn.Module):
     def _grow_trees(
         self, examples: Sequence[Outline], settings: TreeSettings, seed: int, advance: Callable[[], object]
     ) -> None:
-        random, points = np.random.default_rng(seed), [example.start for example in examples]
-        quota = max(settings.rows // len(examples), 1)
-        for regression, stride_mm in self._rounds():
-            surveys = side_by_side(partial(_survey, stride_mm), examples, points)
-            features, strides, distances = zip(*surveys, strict=True)
-            drawn = [random.permutation(surfaces.VERTICES)[:quota] for _ in examples]
-            regression.fit(_rows(features, drawn), _rows(distances, drawn), settings, seed)
-            points = side_by_side(partial(_moved, regression, stride_mm), points, features, strides)
+        random, points = np.random.default_rng(seed), torch.cat([example.start for example in examples])
+        for finder, stride_mm in self._rounds():
+            points = _fit_and_move(finder, stride_mm, examples, points, settings, seed)
             # Trees fit their own scans too well, so the next round would meet smaller errors than in use.
-            points = [surfaces.shaken(surface, SHAKE, random) for surface in points]
+            points = surfaces.shaken(points, SHAKE, random)
             advance()
-
-
-def _rows(values: Sequence[torch.Tensor], vertices: Sequence[np.ndarray]) -> torch.Tensor:
-    return torch.cat([one[0, drawn] for one, drawn in zip(values, vertices, strict=True)])
 
 
 def _tempered(located: Pose) -> Pose:
@@ -138,6 +130,21 @@ def _tz_pose(gland: Pose) -> Pose:
     return replace(gland, spread_mm=0.88 * gland.spread_mm)
 
 
+def _fit_and_move(
+    finder: EdgeFinder,
+    stride_mm: float,
+    examples: Sequence[Outline],
+    points: torch.Tensor,
+    settings: TreeSettings,
+    seed: int,
+) -> torch.Tensor:
+    survey = partial(_survey, stride_mm)
+    features, strides, distances = map(torch.cat, zip(*side_by_side(survey, examples, points.split(1)), strict=True))
+    finder.fit(features, distances, settings, seed)
+    batches = (part.split(BATCH) for part in (points, features, strides))
+    return torch.cat(side_by_side(partial(_moved, finder, stride_mm), *batches))
+
+
 def _survey(stride_mm: float, example: Outline, points: torch.Tensor) -> tuple[torch.Tensor, ...]:
     """Each vertex's features and stride, and how many strides it lies from the true edge."""
     features, stride = describe(example.appearance.to(torch.float), points, stride_mm)
@@ -146,7 +153,7 @@ def _survey(stride_mm: float, example: Outline, points: torch.Tensor) -> tuple[t
 
 
 def _moved(
-    regression: Regression, stride_mm: float, points: torch.Tensor, features: torch.Tensor, stride: torch.Tensor
+    finder: EdgeFinder, stride_mm: float, points: torch.Tensor, features: torch.Tensor, stride: torch.Tensor
 ) -> torch.Tensor:
-    steps = stride * regression(features.flatten(0, 1)).view(len(points), -1, 1)
+    steps = stride * finder(features)[..., None]
     return surfaces.evened(points + surfaces.nearby(0.08 * stride_mm) @ steps)

@@ -16,6 +16,7 @@ from zonehop.networks.pshop.surfaces import DIRECTIONS, MIRROR, SIDE, VERTICES, 
 USUAL_RADIUS_MM = 23.4
 # Along the normal, in strides; negative is inside.
 ACROSS = torch.tensor([-9, -7, -5.5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5.5, 7, 9, 12])
+CLOSE = torch.linspace(-6, 6, 17)
 IN_SLICE = torch.tensor([1, 1, 0])
 IN_SLICE_MM = torch.tensor([-6, -4, -2, -1, 0, 1, 2, 4, 6.0])
 THROUGH_SLICES_MM = torch.tensor([-6, -3, 3, 6.0])
@@ -43,6 +44,7 @@ def describe(seen: Appearance, points: torch.Tensor, stride_mm: float) -> tuple[
         *(radius - mean @ radius for mean in (nearby(0.18), nearby(0.4), surfaces.mirrored())),
         *bulges,
         *_across(seen, _line(points, stride, ACROSS), coarse=stride_mm > 1.5),
+        _edges_and_lines(*seen.brightness.at(_line(points, stride, CLOSE))),
         *_grain(seen, _line(points, stride, _halved(ACROSS)), normal),
         *_along_the_slices(seen, points, normal),
         seen.smooth.at(points[:, :, None] + LANDMARKS_MM * size[..., None], slice(1))[0],
@@ -79,6 +81,14 @@ def _across(seen: Appearance, line: torch.Tensor, coarse: bool) -> list[torch.Te
         patch @ _halved((profile[..., 2:] - profile[..., :-2]).abs()),
         *map(_halved, gland),
     ]
+
+
+def _edges_and_lines(profile: torch.Tensor) -> torch.Tensor:
+    """Rising and falling edges, and bright and dark lines, each apart: a linear detector could not part them."""
+    profile = profile / (profile.std(dim=-1, keepdim=True) + 0.1)
+    before, here, after = profile[..., :-2], profile[..., 1:-1], profile[..., 2:]
+    signed = torch.cat([after - before, here - (after + before) / 2], dim=-1)
+    return torch.cat([signed, -signed], dim=-1).relu()
 
 
 def _grain(seen: Appearance, line: torch.Tensor, normal: torch.Tensor) -> list[torch.Tensor]:

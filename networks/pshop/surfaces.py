@@ -43,6 +43,13 @@ def nearby(width: float) -> torch.Tensor:
 
 
 @cache
+def regions(count: int, width: float) -> torch.Tensor:
+    """(vertices, regions): each vertex's share in overlapping regions, which are alike on the left and right."""
+    centres = _spiral(2 * count)
+    return _weights(DIRECTIONS * MIRROR, centres[centres[:, 0] > 0], width)
+
+
+@cache
 def mirrored() -> torch.Tensor:
     return _weights(DIRECTIONS * torch.tensor([-1, 1, 1]), DIRECTIONS, 0.15)
 

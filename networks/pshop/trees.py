@@ -11,12 +11,10 @@ import xgboost
 from torch import nn
 
 from zonehop.networks.pshop.settings import TreeSettings
-from zonehop.transforms.threads import one_thread
 
 BINS = 32
 LOGISTIC = {"objective": "binary:logistic", "base_score": 0.5}
 HUBER = {"objective": "reg:pseudohubererror", "huber_slope": 1.5, "base_score": 0.0}
-RIDGE = 0.02
 
 
 def bytes_to_tensor(data: bytes) -> torch.Tensor:
@@ -82,42 +80,3 @@ class Trees(nn.Module):
         self.booster = (
             xgboost.Booster({"nthread": 1}, model_file=bytearray(zlib.decompress(stored))) if stored else None
         )
-
-
-class Regression(StoredShapes):
-    """Ridge regression, which pools many weak features better than trees can, then trees for what it leaves."""
-
-    weights: torch.Tensor
-    intercept: torch.Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("weights", torch.empty(0))
-        self.register_buffer("intercept", torch.empty(0))
-        self.trees = Trees(HUBER)
-
-    @property
-    def is_fitted(self) -> bool:
-        return bool(self.trees.booster and len(self.weights))
-
-    def fit(self, features: torch.Tensor, truth: torch.Tensor, settings: TreeSettings, seed: int) -> None:
-        with one_thread():
-            if not self.is_fitted:
-                self._fit_ridge(features, truth)
-            widened = self._widened(features)
-        self.trees.fit(widened, truth - widened[:, -1], settings, seed)
-
-    def _fit_ridge(self, features: torch.Tensor, truth: torch.Tensor) -> None:
-        mean, deviation = features.mean(dim=0), features.std(dim=0) + 1e-4
-        scores = (features - mean) / deviation
-        penalised = scores.T @ scores + RIDGE * len(scores) * torch.eye(len(mean))
-        self.weights = torch.linalg.solve(penalised, truth @ scores) / deviation
-        self.intercept = (truth.mean() - mean @ self.weights)[None]
-
-    def _widened(self, features: torch.Tensor) -> torch.Tensor:
-        """The linear estimate as one more feature. Hosts move any network to a GPU, but trees run on the CPU."""
-        return torch.cat([features, (features @ self.weights.cpu() + self.intercept.cpu())[:, None]], dim=1)
-
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        widened = self._widened(features)
-        return widened[:, -1] + self.trees(widened)[:, 0]

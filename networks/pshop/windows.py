@@ -25,6 +25,7 @@ class Pose:
 
     centre_mm: np.ndarray
     spread_mm: np.ndarray
+    odds: float = 1.0  # against the likeliest place in the scan
 
     @classmethod
     def of(cls, gland: torch.Tensor, lattice: Lattice) -> Pose:
@@ -87,6 +88,6 @@ def rivals(probability: torch.Tensor, view: Lattice, best: Pose) -> list[Pose]:
     """Other places where the gland may be: strong peaks, well away from the best region."""
     smooth = blur(probability, 8 / view.spacing_mm).numpy()
     peaks = np.argwhere((smooth == ndimage.maximum_filter(smooth, 7)) & (smooth > RIVAL_SHARE * smooth.max()))
-    centres_mm = view.place_mm(peaks[np.argsort(-smooth[tuple(peaks.T)], kind="stable")])
-    away = np.linalg.norm(centres_mm - best.centre_mm, axis=1) > RIVAL_DISTANCE_MM
-    return [Pose(centre_mm, USUAL_SPREAD_MM) for centre_mm in centres_mm[away][:RIVALS]]
+    poses = [Pose(view.place_mm(peak), USUAL_SPREAD_MM, smooth[tuple(peak)] / smooth.max()) for peak in peaks]
+    away = [pose for pose in poses if np.linalg.norm(pose.centre_mm - best.centre_mm) > RIVAL_DISTANCE_MM]
+    return sorted(away, key=lambda pose: -pose.odds)[:RIVALS]

@@ -57,7 +57,7 @@ def test_a_network_without_trees_refuses_whichever_loader_built_it(network, scan
     state = network.state_dict()
     by_shape, lenient = Cascade(), Cascade()
     copy_model_state(by_shape, state)
-    lenient.load_state_dict({k: v for k, v in state.items() if "zones.regressions" not in k}, strict=False)
+    lenient.load_state_dict({k: v for k, v in state.items() if "zones.finders" not in k}, strict=False)
     for hollow in (Cascade(), by_shape, lenient):
         with pytest.raises(InputError, match="no trees"):
             hollow(scan)

@@ -48,3 +48,4 @@ def test_rivals_are_the_strong_peaks_away_from_the_best():
         probability[x - 2 : x + 3, y - 2 : y + 3, 8:13] = strength
     found = rivals(probability, view, Pose(np.zeros(3), np.ones(3)))
     assert [pose.centre_mm.tolist() for pose in found] == [[0, 48, 0], [-48, 0, 0]]
+    assert np.allclose([pose.odds for pose in found], [0.7, 0.4], atol=0.01)
