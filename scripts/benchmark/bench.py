@@ -17,12 +17,13 @@ PSHOPS = ("default", "paper")
 # Narrow networks at half the resolution, with as many steps as 2 cores take in `default`'s training time.
 BASELINES: dict[str, dict[str, Any]] = {
     "vnet": {
-        "steps": 420,
+        "steps": 570,
         "options": {"spatial_dims": 3, "width": 4, "dropout": 0.0},
         "settings::batch": 1,
         "settings::slab": 16,
+        "settings::learning_rate": 0.03,
     },
-    "unet2d": {"steps": 610, "options": {"spatial_dims": 2, "features": [16, 16, 32, 64, 128, 16]}},
+    "unet2d": {"steps": 1000, "options": {"spatial_dims": 2, "features": [16, 16, 32, 64, 128, 16]}},
 }
 REDUCED = {"coarsening": 2, "settings::learning_rate": 0.005}
 BASELINE_FOLDS = (0,)
