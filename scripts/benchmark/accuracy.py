@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Container
 
 import numpy as np
 from scipy import stats
@@ -21,29 +20,19 @@ def five_folds(bench: Bench) -> Table:
     yield "masks", "model", *DICE_HEADINGS
     for labeller, masks in (("human", "drawn by people"), ("model", "model-labelled")):
         for preset in PSHOPS:
-            run = bench.crossvalidated(preset)
-            yield masks, f"`{preset}`", *_dice_cells(run, run.dice(anatomy_by=labeller), labeller)
+            yield masks, f"`{preset}`", *_dice_cells(bench.crossvalidated(preset), labeller)
 
 
 def beside_networks(bench: Bench) -> Table:
-    runs = {preset: bench.crossvalidated(preset) for preset in (*PSHOPS, *BASELINES)}
-    shared = set.intersection(*(set(run.dice()) for run in runs.values()))
     yield "model", *DICE_HEADINGS, "parameters", "operations"
-    for preset, run in runs.items():
+    for preset in (*PSHOPS, *BASELINES):
+        run = bench.crossvalidated(preset)
         size = json.loads((run.folder / SUMMARY).read_bytes())["complexity"]
-        yield (
-            f"`{preset}`",
-            *_dice_cells(run, shared),
-            f"{size['parameters']:,}",
-            f"{size['operations'] / 1e9:.0f} × 10⁹",
-        )
+        yield f"`{preset}`", *_dice_cells(run), f"{size['parameters']:,}", f"{size['operations'] / 1e9:.0f} × 10⁹"
 
 
-def _dice_cells(run: CrossValidation, cases: Container[str], labeller: str = "human") -> list[str]:
-    gland, tz, pz = (
-        [score for case, score in run.dice(part, anatomy_by=labeller).items() if case in cases]
-        for part in ("gland", "tz", "pz")
-    )
+def _dice_cells(run: CrossValidation, labeller: str = "human") -> list[str]:
+    gland, tz, pz = (list(run.dice(part, anatomy_by=labeller).values()) for part in ("gland", "tz", "pz"))
     figures = np.mean(gland), np.median(gland), min(gland), np.mean(tz), np.mean(pz)
     return [f"{len(gland)}, {len(tz)}", *(f"{figure:.3f}" for figure in figures)]
 

@@ -26,7 +26,6 @@ BASELINES: dict[str, dict[str, Any]] = {
     "unet2d": {"steps": 1000, "options": {"spatial_dims": 2, "features": [16, 16, 32, 64, 128, 16]}},
 }
 REDUCED = {"coarsening": 2, "settings::learning_rate": 0.005}
-BASELINE_FOLDS = (0,)
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Bench:
 
     def crossvalidated(self, preset: str = "default", by_site: bool = False) -> CrossValidation:
         folder = self.cache / (preset + "-by-site" * by_site)
-        options, folds = ({**REDUCED, **BASELINES[preset]}, BASELINE_FOLDS) if preset in BASELINES else ({}, ())
+        options = REDUCED | BASELINES[preset] if preset in BASELINES else {}
         if not (folder / CASES).exists():
-            AnatomyCrossValidation(self.cases, folder, preset, by_site=by_site, overrides=options).run(folds)
+            AnatomyCrossValidation(self.cases, folder, preset, by_site=by_site, overrides=options).run()
         return CrossValidation(folder, list(csv.DictReader((folder / CASES).read_text("utf-8-sig").splitlines())))

@@ -31,8 +31,7 @@ def side_by_side(bench: Bench) -> Table:
     yield "model", "n", "gland Dice", "mean seconds", "slowest", "times `default`'s", "GB"
     for name, (scores, seconds, gigabytes) in runs.items():
         ratio = seconds.sum() / runs["`default`"][1].sum()
-        accuracy = f"{np.mean(scores):.3f}" if len(scores) == len(cases) else "–"
-        figures = accuracy, f"{seconds.mean():.2f}", f"{seconds.max():.2f}", f"{ratio:.1f}"
+        figures = f"{np.mean(scores):.3f}", f"{seconds.mean():.2f}", f"{seconds.max():.2f}", f"{ratio:.1f}"
         yield name, len(seconds), *figures, f"{gigabytes:.2f}"
 
 
@@ -42,7 +41,7 @@ def _ours(preset: str, cases: list[Case], bench: Bench) -> tuple[list[float], np
     model = run.folder / "fold_0/model.pt"
     scans = [case.t2 for case in (bench.cases[-1], *cases)]
     _, gigabytes = run_process(*ZONEHOP, "segment", *scans, "--model", model, "-o", output)
-    scores = [run.dice()[case.name] for case in cases if case.name in run.dice()]
+    scores = [run.dice()[case.name] for case in cases]
     return scores, gaps_between(output.glob("*/report.json")), gigabytes
 
 
