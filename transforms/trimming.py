@@ -55,6 +55,8 @@ class TrimAird(Trimd):
     def patient(self, image: MetaTensor) -> np.ndarray:
         values = image.as_tensor()[0].float().cpu()
         values = values - values.min()
+        if not (scanned := values.numpy() > 0).any():
+            return scanned
         smooth = blur(values, NOISE_SIGMA_MM / lattice_of(image).spacing_mm).numpy()
-        darkest, brightest = np.percentile(smooth[values.numpy() > 0][::7], (5, 99.5))
+        darkest, brightest = np.percentile(smooth[scanned][::7], (5, 99.5))
         return smooth > min(AIR_OVER_DARKEST * darkest, AIR_OF_BRIGHTEST * brightest)

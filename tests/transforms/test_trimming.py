@@ -28,3 +28,7 @@ def test_dark_tissue_is_no_air(phantom):
     beside_a_coil = gland * np.exp(np.linspace(0, -3, gland.shape[1]))[:, None]
     assert trimmed(gland, phantom).shape == gland.shape
     assert trimmed(beside_a_coil, phantom).shape[1] >= gland.shape[1] - 15  # the gland itself stays
+
+
+def test_an_image_that_is_flat_inside_its_padding_is_left_whole(phantom):
+    assert trimmed(np.full((40, 40, 10), 100), phantom).shape == (40, 40, 10)
