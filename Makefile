@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALLED := .venv/installed
-PACKAGES := bundle metrics networks reports scripts studies transforms
+PACKAGES := bundle metrics networks reports scripts studies transforms workflows
 
 .PHONY: install demo test test-hosts lint benchmark
 
@@ -37,7 +37,7 @@ test-hosts: .venv-label/installed .venv-deploy/installed
 	touch $@
 
 benchmark: .venv-label/installed .venv-deploy/installed .venv-taps/installed
-	$(BIN)/python -m zonehop.scripts.benchmark $(DATA) $(ONLY) --page docs/benchmarks.md
+	$(BIN)/python -m benchmarks $(DATA) $(ONLY) --page docs/benchmarks.md
 
 # mypy cannot follow setuptools' folder mapping, so it reads a copy laid out as installed.
 lint: $(INSTALLED)
@@ -45,4 +45,4 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	rm -rf build/typed && mkdir -p build/typed
 	cp -R api build/typed/zonehop && cp -R $(PACKAGES) build/typed/zonehop
-	$(BIN)/mypy build/typed/zonehop
+	$(BIN)/mypy build/typed/zonehop benchmarks

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from zonehop.studies.errors import InputError
 
 if TYPE_CHECKING:
-    from zonehop.scripts.segment import segment
+    from zonehop.workflows.segment import segment
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "segment"]
@@ -14,7 +14,7 @@ __all__ = ["InputError", "segment"]
 def __getattr__(name: str) -> Any:
     # Importing MONAI takes seconds, which `zonehop --help` should not pay.
     if name == "segment":
-        from zonehop.scripts.segment import segment
+        from zonehop.workflows.segment import segment
 
         return segment
     raise AttributeError(f"module 'zonehop' has no attribute {name!r}")

@@ -1,1 +1,1 @@
-"""What users start: the command line, batches, training and benchmarks."""
+"""What a person starts: the command line, and the apps for MONAI's hosts."""

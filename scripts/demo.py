@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from zonehop.scripts.cohort import Cohort
-from zonehop.scripts.segment import load_pipeline
-from zonehop.studies.phantom import make_phantom
+from zonehop.studies.synthetic.phantom import make_phantom
+from zonehop.workflows.cohort import Cohort
+from zonehop.workflows.segment import load_pipeline
 
 
 def run_demo(output_dir: Path) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from support import quick_settings
 
 from zonehop.networks.pshop import PRESETS
 from zonehop.scripts import cli
-from zonehop.studies.phantom import make_phantom
+from zonehop.studies.synthetic.phantom import make_phantom
 
 
 @pytest.fixture(scope="session")

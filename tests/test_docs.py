@@ -11,7 +11,7 @@ import pytest
 from dicom_support import write_study
 
 from zonehop import bundle
-from zonehop.studies.phantom import make_phantom
+from zonehop.studies.synthetic.phantom import make_phantom
 
 REPOSITORY = Path(__file__).parents[1]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md")), *sorted(REPOSITORY.glob("bundle/docs/*.md"))]

@@ -1,7 +1,7 @@
 imports:
   - $from zonehop.bundle import ROOT
-  - $from zonehop.scripts.exits import exit_on_errors
-  - $from zonehop.studies.comparisons import pair_masks
+  - $from zonehop.workflows.exits import exit_on_errors
+  - $from zonehop.workflows.evaluation.pairing import pair_masks
 
 bundle_root: $str(ROOT)
 predicted: out  # a mask file, a folder of them, or the output of inference.yaml
@@ -71,7 +71,7 @@ cohort_metrics:
 
 pairing: $pair_masks(@predicted, @truth, @kind, @zones, @zone_order, @predicted_zone_order)
 evaluator:
-  _target_: zonehop.scripts.evaluation.Evaluation
+  _target_: zonehop.workflows.evaluation.evaluator.Evaluation
   pairing: "@pairing"
   case_metrics: "@case_metrics"
   cohort_metrics: "@cohort_metrics"

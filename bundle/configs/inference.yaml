@@ -3,7 +3,7 @@ imports:
   - $from zonehop.bundle import nnunet_steps
   - $from zonehop.bundle import preset_transforms
   - $from zonehop.networks.pshop import Cascade
-  - $from zonehop.scripts.exits import exit_on_failures
+  - $from zonehop.workflows.exits import exit_on_failures
   - $from zonehop.studies.discovery import find_cases
   - $from zonehop.studies.discovery import with_options
 
@@ -46,13 +46,13 @@ postprocessing:
       keys: pred
 
 anatomy:
-  _target_: zonehop.scripts.pipeline.Steps
+  _target_: zonehop.workflows.pipeline.Steps
   preprocessing: "@preprocessing"
   network: "@network_def"
   inferer: "@inferer"
   postprocessing: "@postprocessing"
 pipeline:
-  _target_: zonehop.scripts.pipeline.Pipeline
+  _target_: zonehop.workflows.pipeline.Pipeline
   anatomy: $nnunet_steps(@bundle_root, 'sm4tzpzs', @zone_models, device=@device) or @anatomy
   lesions: $nnunet_steps(@bundle_root, 'lesions', @lesion_models, ensemble=@ensemble, device=@device)
   save_aligned: "@save_aligned"
@@ -62,11 +62,11 @@ dataset:
   _target_: monai.data.Dataset
   data: "@cases"
 pool:
-  _target_: zonehop.scripts.parallel.Workers
+  _target_: zonehop.workflows.parallel.Workers
   count: "@workers"
   scheduler: "@scheduler"
 evaluator:
-  _target_: zonehop.scripts.cohort.Cohort
+  _target_: zonehop.workflows.cohort.Cohort
   cases: "@dataset"
   pipeline: "@pipeline"
   output_dir: "@output_dir"

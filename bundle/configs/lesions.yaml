@@ -49,7 +49,7 @@ postprocessing:
       keys: pred
       reference_key: t2
 steps:
-  _target_: zonehop.scripts.pipeline.Steps
+  _target_: zonehop.workflows.pipeline.Steps
   preprocessing: "@preprocessing"
   network: "@network_def"
   inferer: "@inferer"

@@ -26,7 +26,7 @@ preprocessing:
       spacing_mm: $[@spacing_mm] * 3
       allow_missing_keys: true
 steps:
-  _target_: zonehop.scripts.pipeline.Steps
+  _target_: zonehop.workflows.pipeline.Steps
   preprocessing: "@preprocessing"
   network: "@network_def"
   inferer:

@@ -3,7 +3,7 @@ imports:
   - $from zonehop.bundle import preset_transforms
   - $from zonehop.networks.pshop import PRESETS
   - $from zonehop.networks.pshop import Cascade
-  - $from zonehop.scripts.train_anatomy import training_items
+  - $from zonehop.workflows.training.anatomy import training_items
   - $from zonehop.studies.discovery import find_cases
 
 bundle_root: $str(ROOT)
@@ -37,7 +37,7 @@ train:
   inferer:
     _target_: zonehop.networks.pshop.CascadeInferer
   trainer:
-    _target_: zonehop.scripts.train_anatomy.AnatomyTrainer
+    _target_: zonehop.workflows.training.anatomy.AnatomyTrainer
     network: "@network_def"
     dataset: "@train::dataset"
     augmentation:

@@ -1,8 +1,8 @@
 imports:
   - $from zonehop.bundle import ROOT
   - $from zonehop.bundle import model_folder
-  - $from zonehop.scripts.train_members import choose_preset
-  - $from zonehop.scripts.train_members import open_start
+  - $from zonehop.workflows.training.members import choose_preset
+  - $from zonehop.workflows.training.members import open_start
   - $from zonehop.studies.discovery import find_cases
   - $from zonehop.studies.members import members_of
 
@@ -23,14 +23,14 @@ scheduler: null  # a Dask scheduler's address
 cases: $find_cases(@dataset_dir, @zone_order)
 members: $members_of(@ensemble)
 examples:
-  _target_: zonehop.scripts.member_examples.LesionExamples
+  _target_: zonehop.workflows.training.examples.LesionExamples
   cases: "@cases"
 pool:
-  _target_: zonehop.scripts.parallel.Workers
+  _target_: zonehop.workflows.parallel.Workers
   count: "@workers"
   scheduler: "@scheduler"
 trainer:
-  _target_: zonehop.scripts.train_members.MemberTrainer
+  _target_: zonehop.workflows.training.members.MemberTrainer
   examples: "@examples"
   members: "@members"
   preset: $choose_preset(@preset, @device, folds=@folds, epochs=@epochs)

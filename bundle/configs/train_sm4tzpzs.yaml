@@ -4,5 +4,5 @@ zone_imports:
 output_dir: out/zone-models
 members: $SM4TZPZS
 examples:
-  _target_: zonehop.scripts.member_examples.ZoneExamples
+  _target_: zonehop.workflows.training.examples.ZoneExamples
   cases: "@cases"

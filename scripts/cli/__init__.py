@@ -7,7 +7,7 @@ import typer
 
 import zonehop
 from zonehop.scripts.cli import exporting, scoring, segmenting, training
-from zonehop.scripts.exits import mistakes_as_sentences
+from zonehop.workflows.exits import mistakes_as_sentences
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(segmenting.commands)

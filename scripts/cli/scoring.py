@@ -7,8 +7,8 @@ from typer import Argument, Option, Typer
 
 from zonehop.scripts.cli.options import Order, Output
 from zonehop.scripts.cli.start_up import lasting_objects
-from zonehop.scripts.exits import exit_on_errors
 from zonehop.studies.labels import MaskKind
+from zonehop.workflows.exits import exit_on_errors
 
 commands = Typer()
 
@@ -26,13 +26,13 @@ def evaluate(
     predicted_zone_order: Order = None,
 ) -> None:
     """Score predicted masks against true ones."""
-    from zonehop.studies.comparisons import pair_masks
+    from zonehop.workflows.evaluation.pairing import pair_masks
 
     pairing = pair_masks(predicted, truth, kind, zones, zone_order, predicted_zone_order)
 
     with lasting_objects():
         from zonehop import bundle
-        from zonehop.reports.scores import summary_lines
+        from zonehop.workflows.evaluation.scores import summary_lines
 
     tolerances: dict[str, Any] = {"tolerance_mm": tolerance_mm, "surface_tolerance_mm": surface_tolerance_mm}
     summary = (
@@ -48,6 +48,6 @@ def compare(
     output: Output,
 ) -> None:
     """Compare methods on the same cases: intervals, rank tests and box plots."""
-    from zonehop.scripts import compare
+    from zonehop.workflows.evaluation import compare
 
     print(*compare.compare(results, output), f"Wrote {output / 'comparison.html'}.", sep="\n")

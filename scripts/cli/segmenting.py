@@ -17,7 +17,7 @@ from zonehop.scripts.cli.options import (
     folder_or_starter,
 )
 from zonehop.scripts.cli.start_up import lasting_objects
-from zonehop.scripts.exits import exit_on_failures
+from zonehop.workflows.exits import exit_on_failures
 
 commands = Typer()
 
@@ -55,9 +55,9 @@ def segment(
     cases = with_options(find_cases(inputs, zone_order, series), adc=adc, dwi=dwi, zones=zones, psa=psa)
 
     with lasting_objects():
-        from zonehop.scripts.cohort import Cohort
-        from zonehop.scripts.parallel import Workers
-        from zonehop.scripts.segment import load_pipeline
+        from zonehop.workflows.cohort import Cohort
+        from zonehop.workflows.parallel import Workers
+        from zonehop.workflows.segment import load_pipeline
 
     pipeline = load_pipeline(
         model=model,

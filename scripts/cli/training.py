@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option, Typer
 
 from zonehop.scripts.cli.options import Cases, Device, Order, Output, Scheduler, Seed, WorkerCount, folder_or_starter
-from zonehop.scripts.exits import exit_on_errors
+from zonehop.workflows.exits import exit_on_errors
 
 train = Typer(no_args_is_help=True, help="Train models on your own cases.")
 crossvalidate = Typer(no_args_is_help=True, help="Train and score on folds of your cases.")
@@ -32,7 +32,7 @@ def train_anatomy(
 ) -> None:
     """Train PSHop or a baseline. Gland masks train the gland; zone masks train the gland and the zones."""
     from zonehop.bundle import ROOT
-    from zonehop.scripts.train_anatomy import training_config
+    from zonehop.workflows.training.anatomy import training_config
 
     start = ROOT / "models" / "model.pt" if init == "shipped" else init and Path(init)
     config = training_config(
@@ -57,9 +57,9 @@ def crossvalidate_anatomy(
     scheduler: Scheduler = None,
 ) -> None:
     """Cross-validate PSHop or a baseline. Run it again to resume."""
-    from zonehop.scripts.crossvalidate_anatomy import AnatomyCrossValidation, table_lines
-    from zonehop.scripts.parallel import Workers
     from zonehop.studies.discovery import find_cases
+    from zonehop.workflows.evaluation.crossvalidate_anatomy import AnatomyCrossValidation, table_lines
+    from zonehop.workflows.parallel import Workers
 
     experiment = AnatomyCrossValidation(
         find_cases(cases, zone_order), output, preset, folds, by_site, seed, steps, Workers(workers, scheduler)
@@ -122,8 +122,8 @@ def train_starter(
     seed: Seed = 0,
 ) -> None:
     """Rebuild the starter models, from real studies with synthetic lesions."""
-    from zonehop.scripts.starter import build_starter
     from zonehop.studies.discovery import find_cases
+    from zonehop.workflows.training.starter import build_starter
 
     build_starter(find_cases(cases), masks, leave_out or (), output, seed)
     print(f"The models are in {output / 'starter'}.")
@@ -144,7 +144,7 @@ def crossvalidate_lesions(
     scheduler: Scheduler = None,
 ) -> None:
     """Train all five members, and compare the four ensembles with the baseline. Run it again to resume."""
-    from zonehop.scripts import crossvalidate_lesions as experiment
+    from zonehop.workflows.evaluation import crossvalidate_lesions as experiment
 
     options = {"preset": preset, "folds": folds, "epochs": epochs, "seed": seed, "zone_order": zone_order}
     where = {"device": device, "workers": workers, "scheduler": scheduler}

@@ -17,7 +17,7 @@ from zonehop.networks.pshop import Cascade
 from zonehop.studies.errors import InputError
 from zonehop.studies.members import members_of
 
-PACKAGES = ("metrics", "networks", "reports", "scripts", "studies", "transforms")
+PACKAGES = ("metrics", "networks", "reports", "scripts", "studies", "transforms", "workflows")
 WITHOUT_CACHES = shutil.ignore_patterns("__pycache__")
 
 

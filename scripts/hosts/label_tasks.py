@@ -17,8 +17,6 @@ from monailabel.interfaces.tasks.strategy import Strategy
 from monailabel.interfaces.tasks.train import TrainTask
 
 from zonehop.reports.result import Result
-from zonehop.scripts.refining import Refinery
-from zonehop.scripts.segment import load_pipeline, plain_errors
 from zonehop.studies.case import Case
 from zonehop.studies.datasets import label_meaning
 from zonehop.studies.errors import InputError
@@ -27,6 +25,8 @@ from zonehop.studies.labels import Zone
 from zonehop.studies.masks import read_anatomy
 from zonehop.studies.sources import read_scan
 from zonehop.studies.volume import Volume
+from zonehop.workflows.segment import load_pipeline, plain_errors
+from zonehop.workflows.training.refining import Refinery
 
 _one_at_a_time = threading.Lock()
 

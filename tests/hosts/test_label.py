@@ -10,8 +10,8 @@ import requests
 from scipy import ndimage
 from support import load, save
 
+from benchmarks.label_server import label_server
 from zonehop import segment
-from zonehop.scripts.benchmark.label_server import label_server
 from zonehop.scripts.hosts.export import export
 from zonehop.studies.discovery import find_cases
 from zonehop.studies.image_files import read_image_file

@@ -5,11 +5,11 @@ from scipy import ndimage
 from support import oblique_affine
 
 from zonehop.metrics.overlap import dice
-from zonehop.scripts.segment import load_pipeline
 from zonehop.studies.volume import Volume
 from zonehop.transforms import Resample, ZonesOnInputGrid
 from zonehop.transforms.lattice import blur
 from zonehop.transforms.metatensors import grid_of, to_metatensor, to_volumes
+from zonehop.workflows.segment import load_pipeline
 
 
 def ramp(grid):

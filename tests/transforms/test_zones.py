@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy import ndimage
 
-from zonehop.scripts.benchmark.references import refine_with_scipy
+from benchmarks.references import refine_with_scipy
 from zonehop.studies.lesion_truth import confirmed_lesions
 from zonehop.transforms import MergeZones, RefineZones
 

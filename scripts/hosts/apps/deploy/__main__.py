@@ -2,7 +2,7 @@
 
 from app import run
 
-from zonehop.scripts.exits import mistakes_as_sentences
+from zonehop.workflows.exits import mistakes_as_sentences
 
 with mistakes_as_sentences():
     run()

@@ -7,7 +7,7 @@ from monai.deploy.conditions import CountCondition
 from monai.deploy.core import Application, Operator, OperatorSpec
 
 from zonehop import bundle
-from zonehop.scripts.exits import exit_on_failures
+from zonehop.workflows.exits import exit_on_failures
 
 
 class BundleOperator(Operator):

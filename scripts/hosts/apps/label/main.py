@@ -9,8 +9,8 @@ from monailabel.interfaces.app import MONAILabelApp
 import zonehop
 from zonehop.bundle import ROOT
 from zonehop.scripts.hosts.label_tasks import LeastConfident, Refine, Segment
-from zonehop.scripts.refining import Refinery
-from zonehop.scripts.segment import load_pipeline
+from zonehop.workflows.segment import load_pipeline
+from zonehop.workflows.training.refining import Refinery
 
 
 class ZonehopApp(MONAILabelApp):

@@ -1,0 +1,1 @@
+"""Made-up scans: the phantom, and lesions painted into real studies."""

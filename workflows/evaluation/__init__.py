@@ -1,0 +1,1 @@
+"""Scoring masks against the truth, comparing methods, and cross-validation."""

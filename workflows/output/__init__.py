@@ -1,0 +1,1 @@
+"""The output folder, and its one rule: nothing that a person wrote there is ever lost."""

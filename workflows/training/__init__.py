@@ -1,0 +1,1 @@
+"""Training and refining the anatomy and lesion models."""

@@ -1,0 +1,81 @@
+"""`zonehop train starter`: small members trained on real studies with synthetic lesions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from zonehop import bundle
+from zonehop.networks.nnunet.folders import MemberFolder
+from zonehop.studies.case import Case
+from zonehop.studies.errors import InputError
+from zonehop.studies.files import write_atomically
+from zonehop.studies.image_files import nifti_bytes, read_image_file
+from zonehop.studies.labels import MaskKind
+from zonehop.studies.members import ALL_MEMBERS
+from zonehop.studies.synthetic.lesions import LesionPattern, paint_lesions, patterns_of
+from zonehop.studies.volume import Grid, Volume, bounding_box
+from zonehop.workflows.evaluation.pairing import read_together
+from zonehop.workflows.training.examples import LesionExamples
+
+CAVEAT = "The lesion models were trained on synthetic lesions and are not validated."
+COPIES = 160
+LESIONS_IN_A_COPY = (0, 1, 2, 2, 3, 3)
+
+
+def build_starter(cases: list[Case], masks: Path, leave_out: Sequence[str], output_dir: Path, seed: int) -> None:
+    """Train in `output_dir/training`, and put the files worth shipping in `output_dir/starter`."""
+    if strangers := set(leave_out) - {case.name for case in cases}:
+        raise InputError(f"There is no case {min(strangers)} to leave out; check the name.")
+    hosts = LesionExamples(case for case in cases if case.name not in leave_out)
+    patterns = list(_read_patterns(masks))
+    synthetic = list(_synthesise(hosts, patterns, output_dir / "synthetic", np.random.default_rng(seed)))
+    description = f"{len(synthetic)} copies of {len(list(hosts.cases))} real studies, with synthetic lesions."
+    examples = LesionExamples(synthetic, description, CAVEAT)
+    config = bundle.parse(
+        "train_lesions",
+        examples=examples,
+        ensemble="all",
+        preset="small",
+        output_dir=output_dir / "training",
+        seed=seed,
+    )
+    config.get_parsed_content("trainer").run()
+    for member in ALL_MEMBERS:
+        MemberFolder.open(output_dir / "training", member).export(output_dir / "starter", torch.float16)
+
+
+def _read_patterns(masks: Path) -> Iterator[LesionPattern]:
+    if not (paths := sorted((masks / "expert").glob("*.nii.gz"))):
+        raise InputError(f"{masks} has no masks in expert/; give a folder with expert/ and zones/.")
+    for path in tqdm(paths, desc="Measuring real lesions", unit="case"):
+        if read_image_file(path).array.any():
+            _, pair = read_together((path, MaskKind.LESIONS), (masks / "zones" / path.name, MaskKind.ZONES))
+            yield from patterns_of(*pair)
+
+
+def _synthesise(
+    hosts: LesionExamples, patterns: list[LesionPattern], folder: Path, random: np.random.Generator
+) -> Iterator[Case]:
+    cases = list(hosts.cases)
+    for case in tqdm(cases, desc="Painting lesions", unit="study"):
+        if not (host := hosts.read(case)):
+            continue
+        near = host["zones"].crop(bounding_box(host["zones"].array, np.ceil(6 / host["zones"].grid.spacing_mm))).grid
+        step = np.maximum(np.floor(1.01 / near.spacing_mm), 1)  # the members see nothing finer than 1 mm
+        grid = Grid(tuple((near.shape // step).astype(int).tolist()), near.affine @ np.diag([*step, 1]))
+        scans = {name: host[name].resampled(grid) for name in ("t2", "adc", "dwi")}
+        zones, real = (host[name].resampled(grid, nearest=True) for name in ("zones", "label"))
+        for copy in range(-(-COPIES // len(cases))):
+            chosen = [patterns[n] for n in random.integers(len(patterns), size=random.choice(LESIONS_IN_A_COPY))]
+            volumes, truth = paint_lesions(scans, zones, chosen, random)
+            volumes |= {"zones": zones, "lesions": Volume(truth.view(np.uint8) | real.array, grid.affine)}
+            paths: dict[str, Any] = {role: folder / f"{case.name}-{copy}_{role}.nii.gz" for role in volumes}
+            for role, volume in volumes.items():
+                write_atomically(paths[role], nifti_bytes(volume))
+            yield Case(name=f"{case.name}-{copy}", columns={"patient": case.patient}, **paths)
