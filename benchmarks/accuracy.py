@@ -9,8 +9,8 @@ from scipy import stats
 
 from benchmarks.bench import BASELINES, PSHOPS, Bench, CrossValidation
 from benchmarks.tables import Table
-from zonehop.reports.folders import REPORT
 from zonehop.workflows.evaluation.scores import SUMMARY
+from zonehop.workflows.output.case_folder import REPORT
 
 POOR_DICE = 0.8
 DICE_HEADINGS = "n: gland, zones", "gland", "median", "lowest", "TZ", "PZ"

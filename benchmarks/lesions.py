@@ -43,7 +43,7 @@ def _beside_stock(models: Path, studies: list[Path], scratch: Path) -> Table:
     inputs = []
     for case in find_cases(studies):
         study = read_study(case)
-        inputs.append({**study.scans, "zones": load_pipeline().find_zones(case, study).labels})
+        inputs.append({**study.scans, "zones": load_pipeline().anatomy(study).zones})
     runs = list(stock_and_own_masks(models, ENSEMBLES["4"], inputs, scratch))
     stock = sum(seconds for seconds, _, _ in runs)
     agreement = ", ".join(f"{dice(a, b):.3f}" for _, a, b in runs)

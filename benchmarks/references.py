@@ -44,7 +44,7 @@ def stock_and_own_masks(
 
     The stock command gets its input ready made, and is not charged for that.
     """
-    steps = bundle.parse("lesions", models=models, members=tuple(members), device="cpu").get_parsed_content("steps")
+    steps = bundle.load_steps("lesion_steps", models=models, members=tuple(members), device="cpu")
     ours = [steps.infer(study) for study in studies]
     for position, member in enumerate(members):
         masking, folder = MaskByZone(member), scratch / member.dataset

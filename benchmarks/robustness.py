@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
+from zonehop import bundle
 from zonehop.metrics.overlap import dice
 from zonehop.studies.case import Case
 from zonehop.studies.masks import read_anatomy
@@ -18,7 +19,6 @@ from zonehop.studies.morphology import voxels_of
 from zonehop.studies.sources import read_scan
 from zonehop.studies.volume import Grid, Volume
 from zonehop.transforms.metatensors import to_volumes
-from zonehop.workflows.segment import load_pipeline
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def dice_after(change: str, scan: Scan, anatomy: Callable) -> float:
 def changed_scans(bench: Bench) -> Table:
     run, scores = bench.crossvalidated(), []
     for seed, case in enumerate(sorted(bench.drawn_by_people, key=lambda case: run.fold_of(case.name))):
-        scan, anatomy = Scan.of(case, seed), load_pipeline(model=run.fold_of(case.name) / "model.pt").anatomy
+        scan, anatomy = Scan.of(case, seed), bundle.load_steps("anatomy", model=run.fold_of(case.name) / "model.pt")
         scores.append([dice_after(change, scan, anatomy) for change in CHANGES])
     yield f"change (n = {len(scores)})", "gland Dice", "mean change", "worst change"
     for change, after in zip(CHANGES, by_change := np.transpose(scores), strict=True):

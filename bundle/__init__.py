@@ -29,17 +29,16 @@ def _literal(value: Any) -> Any:
 
 
 def preset_transforms(root: str | Path, settings: Any) -> dict[str, list[Any]]:
-    """A model's `spatial` and `intensity` transforms: its preset's config, filled from its own settings."""
-    parser = parse(f"preprocessing_{settings.preprocessing}", root=root, settings=settings)
+    """The `spatial` and `intensity` transforms that inference.yaml gives a model with these settings."""
+    parser = parse("inference", root=root, settings=settings)
     return {part: parser.get_parsed_content(part) for part in ("spatial", "intensity")}
+
+
+def load_steps(name: str, **overrides: Any) -> Any:
+    """One part of inference.yaml, such as `anatomy` or `lesion_steps`, with some top-level values replaced."""
+    return parse("inference", **overrides).get_parsed_content(name)
 
 
 def model_folder(root: str | Path, name: str | Path | None) -> Path | None:
     """The folder that a user named; `starter` is the bundle's own."""
     return Path(root, "models", STARTER) if name == STARTER else Path(name) if name else None
-
-
-def nnunet_steps(root: str | Path, config: str, models: str | Path | None, **options: Any) -> Any:
-    """The steps of an nnU-Net config. Without models it is `None`, and nnU-Net is never imported."""
-    folder = model_folder(root, models)
-    return folder and parse(config, root=root, models=folder, **options).get_parsed_content("steps")

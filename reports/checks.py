@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from zonehop.reports.alignment import apparent_shift
+from zonehop.studies.clinical import PLAUSIBLE_PSA
 from zonehop.studies.dicom.headers import Series
 from zonehop.studies.dicom.sequences import Kind, kind_of
 from zonehop.studies.study import Study, coverage
@@ -24,12 +25,19 @@ SIDES = ("side", "front or back", "end slice")
 
 
 def check_study(study: Study, gland: Volume, confidence: float | None) -> list[str]:
+    """Every reason to doubt a study's sequences, or the gland that was outlined on them."""
     return [
         *_check_headers(study),
         *_check_contrast(study.t2, gland),
         *_check_gland(gland, confidence),
         *(doubt for name in ("adc", "dwi") if name in study.scans for doubt in _check_diffusion(name, study, gland)),
     ]
+
+
+def check_psa(psa: float | None) -> Iterator[str]:
+    """A typing error, another unit or a placeholder is likelier than a PSA far out of the usual range."""
+    if psa is not None and not PLAUSIBLE_PSA[0] <= psa <= PLAUSIBLE_PSA[1]:
+        yield f"A PSA of {psa:g} ng/ml is implausible; check its value and its unit."
 
 
 def _check_headers(study: Study) -> Iterator[str]:
@@ -39,7 +47,7 @@ def _check_headers(study: Study) -> Iterator[str]:
                 yield f"{source} was used as the {name.upper()}, but its headers say {kind_of(source)}."
             if source.damaged_files:
                 yield f"{source} has {source.damaged_files} damaged files and may lack an end slice; export it again."
-    if len({source.study[0] for source in study.sources.values() if isinstance(source, Series)}) > 1:
+    if len({source.identity.patient_id for source in study.sources.values() if isinstance(source, Series)}) > 1:
         yield "The sequences carry different patient IDs; check that they belong together."
 
 

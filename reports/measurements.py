@@ -2,76 +2,69 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import pdist
 
-from zonehop.studies.labels import LESION_THRESHOLD, Zone
-from zonehop.studies.morphology import label_lesions, zone_of
+from zonehop.reports.report import Diameters, Lesion, Volumes
+from zonehop.studies.labels import Zone
+from zonehop.studies.morphology import nearest_zones, zone_of
 from zonehop.studies.study import in_usual_adc_units
-from zonehop.studies.volume import Volume, bounding_box
+from zonehop.studies.volume import Grid, Volume, bounding_box
 
 LEVELS = ("apex", "mid", "base")
 
 
-def _around(mask: Volume) -> Volume:
-    near = mask.crop(bounding_box(mask.array))
-    return near.resampled(near.grid.upright(), nearest=True)
+def _upright_around(mask: np.ndarray, grid: Grid) -> Grid:
+    return grid.crop(bounding_box(mask)).upright()
 
 
-def measure_anatomy(gland: Volume, zones: Volume | None, psa: float | None) -> dict[str, Any]:
-    def millilitres(mask: np.ndarray) -> float:
-        return round(np.count_nonzero(mask) * gland.grid.voxel_ml, 3)
-
-    volumes: dict[str, Any] = {"gland": millilitres(gland.array)}
-    for zone in (Zone.PZ, Zone.TZ):
-        volumes[zone.name.lower()] = millilitres(zones.array == zone) if zones else None
-    extents_mm = _around(gland).grid.size_mm.round(1).tolist()
-    return {
-        "volumes_ml": volumes,
-        "diameters_mm": dict(zip(("transverse", "anteroposterior", "craniocaudal"), extents_mm, strict=True)),
-        "psa": psa,
-        "psa_density": None if psa is None else round(psa / max(volumes["gland"], 1e-3), 4),
-    }
+def millilitres(mask: np.ndarray, grid: Grid) -> float:
+    """The volume of a mask's non-zero voxels."""
+    return round(np.count_nonzero(mask) * grid.voxel_ml, 3)
 
 
-def number_lesions(probability: Volume) -> Volume:
-    """Lesions numbered from 1, the most probable first."""
-    numbers, count = label_lesions(probability.array > LESION_THRESHOLD)
-    box = bounding_box(numbers)
-    if count:
-        peaks = ndimage.maximum(probability.array[box], numbers[box], range(1, count + 1))
-        numbers[box] = np.r_[0, 1 + np.argsort(np.argsort(-np.array(peaks), kind="stable"))][numbers[box]]
-    return Volume(numbers.astype(np.min_scalar_type(count)), probability.affine)
+def measure_volumes(gland: Volume, zones: Volume | None) -> Volumes:
+    """The volumes of the gland and, where there are zones, of each."""
+    pz, tz = (millilitres(zones.array == zone, zones.grid) if zones else None for zone in (Zone.PZ, Zone.TZ))
+    return Volumes(gland=millilitres(gland.array, gland.grid), pz=pz, tz=tz)
 
 
-def measure_lesions(lesions: Volume, probability: Volume, zones: Volume, adc: Volume) -> list[dict[str, Any]]:
-    zones = _around(zones)
-    grid, gland = zones.grid, zones.array > 0
-    numbers, probabilities = (volume.resampled(grid, nearest=True).array for volume in (lesions, probability))
-    diffusivity = in_usual_adc_units(adc.resampled(grid).array, gland)
-    midline = np.argwhere(gland)[:, 0].mean()
+def measure_diameters(gland: Volume) -> Diameters:
+    """The sides of the box around the gland."""
+    across, front_to_back, head_to_foot = _upright_around(gland.array, gland.grid).size_mm.round(1).tolist()
+    return Diameters(transverse=across, anteroposterior=front_to_back, craniocaudal=head_to_foot)
 
-    def measure(number: int) -> dict[str, Any]:
+
+def measure_lesions(
+    lesions: Volume, gland: Volume, zones: Volume | None, adc: Volume | None, probability: Volume | None
+) -> tuple[Lesion, ...]:
+    """The figures of each numbered lesion. A person's may reach past the gland, and need no ADC or probability."""
+    grid = _upright_around(np.logical_or(gland.array, lesions.array), gland.grid)
+    numbers, inside = (volume.resampled(grid, nearest=True).array for volume in (lesions, gland))
+    zones, probability = (volume and volume.resampled(grid, nearest=True) for volume in (zones, probability))
+    diffusivity = in_usual_adc_units(adc.resampled(grid).array, inside > 0) if adc else np.zeros(grid.shape)
+    midline, heights = np.argwhere(inside)[:, 0].mean(), bounding_box(inside)[2]
+
+    def measure(number: int) -> Lesion:
         lesion = numbers == number
         centre = np.argwhere(lesion).mean(axis=0)
-        return {
-            "number": number,
-            "volume_ml": round(int(lesion.sum()) * grid.voxel_ml, 3),
-            "axial_diameter_mm": round(
-                max(_diameter_mm(plane, grid.spacing_mm[:2]) for plane in np.moveaxis(lesion, 2, 0)), 1
-            ),
-            "zone": zone_of(lesion, zones.array).name,
-            "side": "right" if centre[0] > midline else "left",
-            "level": LEVELS[int(len(LEVELS) * (centre[2] + 0.5) / grid.shape[2])],
-            "mean_adc": round(float(diffusivity[lesion].mean())),
-            "probability": round(float(probabilities[lesion].max()), 3),
-            "centre_ras_mm": grid.to_world(centre).round(1).tolist(),
-        }
+        height = (centre[2] + 0.5 - heights.start) / (heights.stop - heights.start)
+        diameters_mm = (_diameter_mm(plane, grid.spacing_mm[:2]) for plane in np.moveaxis(lesion, 2, 0))
+        zone = zones and (zone_of(lesion, zones.array) or zone_of(lesion, nearest_zones(zones, lesion)))
+        return Lesion(
+            number=number,
+            volume_ml=millilitres(lesion, grid),
+            axial_diameter_mm=round(max(diameters_mm), 1),
+            zone=zone and zone.name,  # type: ignore[arg-type]
+            side="right" if centre[0] > midline else "left",
+            level=LEVELS[int(np.clip(len(LEVELS) * height, 0, len(LEVELS) - 1))],
+            mean_adc=round(float(diffusivity[lesion].mean())) if diffusivity[lesion].any() else None,
+            probability=round(float(probability.array[lesion].max()), 3) if probability else None,
+            centre_ras_mm=grid.to_world(centre).round(1).tolist(),
+        )
 
-    return [measure(number) for number in range(1, int(numbers.max()) + 1)]
+    return tuple(measure(number) for number in np.unique(numbers[numbers > 0]).tolist())
 
 
 def _diameter_mm(plane: np.ndarray, spacing_mm: np.ndarray) -> float:

@@ -5,28 +5,29 @@ from __future__ import annotations
 import csv
 import io
 import math
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from zonehop.studies.files import write_atomically
 from zonehop.studies.image_files import RESEARCH_USE
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    """An undefined value is an empty cell, and text that would run as a formula gets a leading apostrophe."""
+def csv_text(rows: Iterable[Mapping[str, Any]], first: Sequence[str] = ()) -> str:
+    """A table with the columns `first`, then the rows' others, and last the notice."""
     rows = [{**row, "notice": row.get("notice", RESEARCH_USE)} for row in rows]
-    columns = sorted({column: None for row in rows for column in row}, key="notice".__eq__)
+    columns = sorted({column: None for row in (first, *rows, ["notice"]) for column in row}, key="notice".__eq__)
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    write_atomically(path, text.getvalue())
+    writer.writerow(map(cell_text, columns))
+    writer.writerows([cell_text(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
 
 
-def _cell(value: Any) -> Any:
+def cell_text(value: Any) -> str:
+    """An undefined value is an empty cell, and text that would run as a formula gets a leading apostrophe."""
     if isinstance(value, float):
-        return None if math.isnan(value) else f"{value:.6g}"
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+        return "" if math.isnan(value) else f"{value:.6g}"
+    text = "" if value is None else str(value)
+    return f"'{text}" if text.startswith(FORMULA_STARTS) and not re.fullmatch(r"-\d+(\.\d+)?", text) else text

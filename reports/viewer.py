@@ -11,7 +11,7 @@ import numpy as np
 
 from zonehop.reports.outlines import outlines
 from zonehop.reports.pages import data_url
-from zonehop.studies.case import SEQUENCES
+from zonehop.studies.file_names import SEQUENCES
 from zonehop.studies.image_files import RESEARCH_USE
 from zonehop.studies.labels import Zone
 from zonehop.studies.volume import Grid, Volume, bounding_box
@@ -37,7 +37,7 @@ class Viewer:
 
     @classmethod
     def of(cls, scans: Mapping[str, Volume], gland: Volume, zones: Volume | None, lesions: Volume | None) -> Viewer:
-        grid = _view_of(gland)
+        grid = _view_of(Volume(np.logical_or(gland.array, lesions.array), gland.affine) if lesions else gland)
         labels = (zones or gland).resampled(grid, nearest=True).array
         masks = {zone.name.lower(): labels == zone for zone in (Zone.PZ, Zone.TZ)} if zones else {"gland": labels > 0}
         if lesions:
@@ -52,7 +52,9 @@ class Viewer:
     def key_slice(self) -> int:
         """That of the first lesion, or else the gland's widest."""
         lesions = self.masks.get("lesions", np.zeros(0))
-        return self.slice_of(1) if (lesions == 1).any() else _widest(np.any(list(self.masks.values()), axis=0))
+        if lesions.any():
+            return self.slice_of(lesions[lesions > 0].min())
+        return _widest(np.any(list(self.masks.values()), axis=0))
 
     def slice_of(self, lesion: int) -> int:
         return _widest(self.masks["lesions"] == lesion)

@@ -13,6 +13,6 @@ from zonehop.workflows.segment import load_pipeline
 def run_demo(output_dir: Path) -> list[dict[str, Any]]:
     print("This pelvis is synthetic: it shows the outputs, and says nothing about accuracy.")
     case = make_phantom().save(output_dir / "input", "synthetic-phantom")
-    reports = Cohort([case], load_pipeline(lesion_models="starter"), output_dir).run()
+    reports = Cohort([case.with_masks(())], load_pipeline(lesion_models="starter"), output_dir).run()
     print(f"The phantom is in {output_dir / 'input'}, and the results are in {output_dir / case.name}.")
     return reports

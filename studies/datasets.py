@@ -20,6 +20,11 @@ TZ_NAMES = r"\b(tz|cg|cz)\b|transition|central"
 LESION_NAMES = r"lesion|tumou?r|cancer|pca"
 
 
+def is_dataset(folder: Path) -> bool:
+    """Whether a folder holds a data set. A trained model's folder has a dataset.json too, but no images."""
+    return (folder / "dataset.json").is_file() and any((folder / part).is_dir() for part in ("imagesTr", "imagesTs"))
+
+
 def read_dataset(folder: Path) -> list[Case]:
     """The cases of imagesTr, with their labels, and of imagesTs."""
     path = folder / "dataset.json"

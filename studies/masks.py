@@ -11,14 +11,16 @@ from zonehop.studies.dicom.segmentations import find_segmentation, read_segmenta
 from zonehop.studies.errors import InputError
 from zonehop.studies.image_files import image_suffix
 from zonehop.studies.labels import MaskKind, Zone
-from zonehop.studies.sources import read_volume
+from zonehop.studies.sources import MaskSource, read_volume
 from zonehop.studies.volume import Grid, Volume, bounding_box
 
+StoredMask = tuple[MaskSource | None, MaskKind]
 
-def read_stored_mask(path: Path, kind: MaskKind) -> Volume:
+
+def read_stored_mask(path: MaskSource, kind: MaskKind) -> Volume:
     """An image file or a DICOM SEG, with its values as they are stored."""
-    segmentation = None if image_suffix(path) else find_segmentation(path)
-    volume = read_segmentation(segmentation, kind) if segmentation else read_volume(path)
+    segmentation = find_segmentation(path) if isinstance(path, Path) and not image_suffix(path) else None
+    volume = read_segmentation(segmentation, kind) if segmentation else read_volume(path, is_scan=False)
     if volume.array.ndim != 3:
         raise InputError(f"{path} has {volume.array.shape[3]} channels; give a mask with one label in each voxel.")
     return volume
@@ -40,7 +42,8 @@ def has_fractions(array: np.ndarray) -> bool:
     return array.dtype.kind == "f" and bool((np.abs(array - array.round()) > 1e-3).any())
 
 
-def read_mask_on(source: Path, grid: Grid, kind: MaskKind) -> Volume:
+def read_mask_on(source: MaskSource, grid: Grid, kind: MaskKind) -> Volume:
+    """A mask's whole labels, moved onto `grid`."""
     mask = as_labels(read_stored_mask(source, kind), source)
     moved = mask.resampled(grid, nearest=True)
     if mask.array.any() and not moved.array.any():
@@ -58,7 +61,7 @@ def as_zones(mask: Volume, source: object, values: tuple[int, int] | None, optio
     if np.count_nonzero(zones) != np.count_nonzero(mask.array):
         stray = mask.array[zones == Zone.OUTSIDE].max()
         raise InputError(f"{source} holds the value {stray}; a zone mask has only {pz} (PZ) and {tz} (TZ).")
-    if values is None and _pz_is_in_front(Volume(zones, mask.affine)):
+    if values is None and pz_is_in_front(Volume(zones, mask.affine)):
         raise InputError(
             f"{source} has label 1 in front of label 2, so it seems to use 1 = TZ, 2 = PZ; "
             f"say so with {option} tz-pz, or overrule this with {option} pz-tz."
@@ -66,7 +69,8 @@ def as_zones(mask: Volume, source: object, values: tuple[int, int] | None, optio
     return Volume(zones, mask.affine)
 
 
-def _pz_is_in_front(zones: Volume) -> bool:
+def pz_is_in_front(zones: Volume) -> bool:
+    """Whether the PZ's centre lies in front of the TZ's, as it does when their labels are swapped."""
     zones = zones.crop(bounding_box(zones.array))
     pz, tz = (np.argwhere(zones.array == zone) for zone in (Zone.PZ, Zone.TZ))
     if not (len(pz) and len(tz)):
@@ -74,19 +78,51 @@ def _pz_is_in_front(zones: Volume) -> bool:
     return bool(zones.grid.to_world(pz.mean(axis=0))[1] > zones.grid.to_world(tz.mean(axis=0))[1])
 
 
-def read_zones(case: Case, grid: Grid) -> Volume:
-    assert case.zones
-    return as_zones(read_mask_on(case.zones, grid, MaskKind.ZONES), case.zones, case.zone_values)
+def read_zones(source: MaskSource, grid: Grid, values: tuple[int, int] | None) -> Volume:
+    """A mask of both zones on `grid`, in the project's own values. `values` are as for `as_zones`."""
+    mask = read_mask_on(source, grid, MaskKind.ZONES)
+    if len(np.unique(marked := mask.array[mask.array > 0])) < 2:
+        raise InputError(
+            f"{source} {'holds one label only' if marked.size else 'is empty'}, and a zone mask has 1 = PZ and 2 = TZ; "
+            "an outline of the whole gland goes with --gland, or in the `gland` column."
+        )
+    return as_zones(mask, source, values)
 
 
 def read_anatomy(case: Case, grid: Grid) -> Volume:
     """A case's true anatomy on `grid`, as channels: PZ and TZ where it has zones, else the gland."""
     if case.zones:
-        zones = read_zones(case, grid).array
-        channels, remedy = [zones == Zone.PZ, zones == Zone.TZ], "list a gland mask in the `gland` column"
-    else:
-        assert case.gland
-        channels, remedy = [read_mask_on(case.gland, grid, MaskKind.GLAND).array > 0], "remove the case or redraw it"
-    if not all(channel.any() for channel in channels):
-        raise InputError(f"{case.zones or case.gland} is empty or lacks a zone; {remedy}.")
-    return Volume(np.stack(channels, axis=-1), grid.affine)
+        zones = read_zones(case.zones, grid, case.zone_values).array
+        return Volume(np.stack([zones == Zone.PZ, zones == Zone.TZ], axis=-1), grid.affine)
+    assert case.gland
+    return Volume(read_gland(case.gland, grid).array[..., None] > 0, grid.affine)
+
+
+def read_gland(source: MaskSource, grid: Grid) -> Volume:
+    """A gland mask of 0 and 1 on `grid`. Every label counts as gland."""
+    gland = read_mask_on(source, grid, MaskKind.GLAND).array > 0
+    if not gland.any():
+        raise InputError(f"{source} is empty; outline the gland in it, or remove it.")
+    return Volume(gland.view(np.uint8), grid.affine)
+
+
+def read_together(truth: StoredMask, *others: StoredMask) -> tuple[Grid, list[Volume]]:
+    """The truth's whole grid, and every mask on its voxels, in a box that holds all that any of them marks.
+
+    A mask without a path is empty.
+    """
+    assert truth[0]
+    first = read_stored_mask(truth[0], truth[1])
+    whole, parts = first.grid, [_marked_part(first)]
+    for path, kind in others:
+        volume = read_stored_mask(path, kind) if path else Volume(np.zeros((0, 0, 0), np.uint8), whole.affine)
+        if path and not whole.overlaps(volume.grid):
+            raise InputError(f"{path} and {truth[0]} share no space; check that they are of the same scan.")
+        parts.append(_marked_part(volume))
+    corners = [part.grid.corners_mm() for part in parts if part.array.size] or [whole.to_world(np.zeros((1, 3)))]
+    grid = whole.around(np.concatenate(corners))
+    return whole, [part.pasted(grid, nearest=True) for part in parts]
+
+
+def _marked_part(volume: Volume) -> Volume:
+    return volume.crop(bounding_box(volume.array > 0 if volume.array.dtype.kind == "f" else volume.array))

@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from zonehop.studies.labels import Zone
-from zonehop.studies.volume import bounding_box
+from zonehop.studies.volume import Volume, bounding_box
 
 ROUNDING_MM = 1e-4  # files store spacing in single precision, so 10 × 0.5 mm can come to 5.0000001
 
@@ -25,6 +25,7 @@ def distances_mm(
 
 
 def voxels_of(mask: np.ndarray) -> np.ndarray:
+    """The (n, 3) indices of a mask's non-zero voxels."""
     box = bounding_box(mask)
     return np.argwhere(mask[box]) + [side.start for side in box]
 
@@ -44,3 +45,13 @@ def zone_of(lesion: np.ndarray, zones: np.ndarray) -> Zone:
     """The zone that holds most of a lesion; `OUTSIDE` if neither holds any of it."""
     pz, tz = (np.count_nonzero(zones[lesion] == zone) for zone in (Zone.PZ, Zone.TZ))
     return Zone.OUTSIDE if pz == tz == 0 else Zone.PZ if pz >= tz else Zone.TZ
+
+
+def nearest_zones(zones: Volume, region: np.ndarray) -> np.ndarray:
+    """Zone labels for exactly the voxels of `region`: each takes its own zone, or else the nearest."""
+    labels, box = np.zeros_like(zones.array), bounding_box(region | (zones.array > 0))
+    nearest = ndimage.distance_transform_edt(
+        zones.array[box] == Zone.OUTSIDE, zones.grid.spacing_mm, return_distances=False, return_indices=True
+    )
+    labels[box] = zones.array[box][tuple(nearest)] * region[box]
+    return labels

@@ -12,8 +12,8 @@ from zonehop.studies.dicom.sequences import one_volume
 from zonehop.studies.dicom.stacking import read_series
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import require_file, visible_files
-from zonehop.studies.image_files import image_suffix, read_image_file
-from zonehop.studies.volume import Volume
+from zonehop.studies.image_files import data_files, image_suffix, read_image_file
+from zonehop.studies.volume import Volume, refuse_oversize, refuse_wide_field
 
 MAX_NOT_FINITE = 0.5  # the share of voxels
 
@@ -29,7 +29,18 @@ class Channel:
         return str(self.path)
 
 
-Source = Path | Channel | Series
+@dataclass(frozen=True, eq=False)
+class InMemory(Volume):
+    """An image that a Python caller handed over in place of a path."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+MaskSource = Path | InMemory
+Source = MaskSource | Channel | Series
 
 
 def resolve(source: Source) -> Source:
@@ -48,18 +59,28 @@ def resolve(source: Source) -> Source:
 
 
 def files_of(source: Source) -> list[Path]:
+    """Every file that reading a source reads."""
+    if isinstance(source, InMemory):
+        return []
     if isinstance(source, Series):
         return sorted({frame.path for frame in source.frames})
-    return [source.path] if isinstance(source, Channel) else visible_files(source)
+    path = source.path if isinstance(source, Channel) else source
+    return visible_files(path) if path.is_dir() else data_files(path)
 
 
-def read_volume(source: Source) -> Volume:
+def read_volume(source: Source, is_scan: bool = True) -> Volume:
+    """A source's values as they are stored, in 3D or 4D."""
     source = resolve(source)
+    if isinstance(source, InMemory):
+        refuse_oversize(source.array.shape, source)
+        if is_scan:
+            refuse_wide_field(source.grid.size_mm, source)
+        return source
     if isinstance(source, Series):
         return read_series(source)
     if isinstance(source, Path):
-        return read_image_file(source)
-    volume = read_image_file(source.path)
+        return read_image_file(source, is_scan)
+    volume = read_image_file(source.path, is_scan)
     sequences = volume.array if volume.array.ndim == 4 else volume.array[..., None]
     if source.index >= sequences.shape[3]:
         raise InputError(f"{source} has no sequence number {source.index + 1}; check dataset.json.")
@@ -73,6 +94,7 @@ def read_scan(source: Source) -> Volume:
 
 
 def clean_scan(volume: Volume, source: object) -> Volume:
+    """The volume in finite float32. A blank one is an error that names `source`."""
     array = volume.array.astype(np.float32, copy=False)
     finite = np.isfinite(array)
     if not finite.all():

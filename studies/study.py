@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zonehop.studies.case import SEQUENCES, Case
+from zonehop.studies.case import Case
 from zonehop.studies.errors import InputError
+from zonehop.studies.file_names import SEQUENCES
 from zonehop.studies.morphology import voxels_of
 from zonehop.studies.sources import Source, clean_scan, read_scan, read_volume, resolve
 from zonehop.studies.volume import Grid, Volume
@@ -24,17 +25,20 @@ class Study:
 
     @property
     def t2(self) -> Volume:
+        """The scan whose grid every result is on."""
         return self.scans["t2"]
 
-    def require(self, case: str) -> None:
+    def require_diffusion(self) -> None:
+        """Raise `InputError` unless there are an ADC and a DWI."""
         if missing := [name for name in SEQUENCES if name not in self.scans]:
             raise InputError(
-                f"Case {case} has no {' or '.join(map(str.upper, missing))}, which finding lesions needs; "
+                f"The case has no {' or '.join(map(str.upper, missing))}, which finding lesions needs; "
                 f"give {' and '.join(f'--{name}' for name in missing)}, or fill in the case table."
             )
 
     def aligned(self) -> Volume:
         """T2, ADC and DWI on the T2's grid, as the 4D volume that `read_study` takes back."""
+        self.require_diffusion()
         arrays = [self.scans[name].resampled(self.t2.grid).array.T for name in SEQUENCES]
         return Volume(np.stack(arrays).T, self.t2.affine)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import nibabel
 import numpy as np
@@ -12,17 +13,30 @@ import SimpleITK as sitk
 
 from zonehop.studies.errors import InputError
 
+if TYPE_CHECKING:
+    from monai.data import MetaTensor
+
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 SAME_PLACE_MM = 0.02  # headers round positions; nothing anatomical is this small
-MAX_VOXELS = 1 << 29  # eight times a 1024 × 1024 × 60 scan
+MAX_VOXELS = 1 << 28  # four times a 1024 × 1024 × 60 scan
+MAX_BYTES = 1 << 30
+MAX_FIELD_MM = 600  # the widest that a scanner's bore allows
 
 
-def refuse_oversize(shape: tuple[int, ...], source: object) -> None:
-    """Call with a header's shape, before any voxel is allocated."""
-    if math.prod(map(int, shape)) > MAX_VOXELS:
+def refuse_oversize(shape: tuple[int, ...], source: object, voxel_bytes: int = 4) -> None:
+    """Raise `InputError` for too many voxels. Call it with a header's shape, before any is allocated."""
+    if math.prod(map(int, shape)) > (limit := min(MAX_VOXELS, MAX_BYTES // voxel_bytes)):
         raise InputError(
-            f"{source} has {' × '.join(map(str, shape))} voxels, over the limit of {MAX_VOXELS:,}; "
-            "crop or downsample it."
+            f"{source} has {' × '.join(map(str, shape))} voxels, over the limit of {limit:,}; crop or downsample it."
+        )
+
+
+def refuse_wide_field(size_mm: np.ndarray, source: object) -> None:
+    """Raise `InputError` for a scan too wide to be real. The models' work grows with its millimetres."""
+    if size_mm.max() > MAX_FIELD_MM:
+        raise InputError(
+            f"{source} has a field of view of {' × '.join(f'{mm:.0f}' for mm in size_mm)} mm, over the limit of "
+            f"{MAX_FIELD_MM} mm; check the voxel size in its header, or crop it."
         )
 
 
@@ -120,7 +134,28 @@ class Volume:
         array = sitk.GetArrayFromImage(image)
         return cls(array.transpose(*reversed(range(rank)), *range(rank, array.ndim)), LPS_TO_RAS @ affine)
 
+    def to_nibabel(self) -> nibabel.Nifti1Image:
+        """As a NIfTI image."""
+        image = nibabel.Nifti1Image(self.array, self.affine)
+        image.set_qform(self.affine, code="scanner")
+        image.set_sform(self.affine, code="scanner")
+        image.header.set_xyzt_units("mm")
+        return image
+
+    def to_metatensor(self) -> MetaTensor:
+        """As a channel-first MetaTensor, with the meta data that MONAI's `LoadImage` would give it."""
+        from monai.data import MetaTensor  # seconds to import, which finding cases should not pay
+
+        meta = {
+            "original_affine": self.affine,
+            "spatial_shape": np.array(self.grid.shape),
+            "original_channel_dim": math.nan if self.array.ndim == 3 else -1,
+        }
+        channels = self.array[None] if self.array.ndim == 3 else np.moveaxis(self.array, -1, 0)
+        return MetaTensor(channels, affine=self.affine.copy(), meta=meta)  # type: ignore[arg-type]
+
     def to_sitk(self) -> sitk.Image:
+        """A 3D volume as a SimpleITK image."""
         image = sitk.GetImageFromArray(self.array.T)
         affine = LPS_TO_RAS @ self.affine
         image.SetSpacing(self.grid.spacing_mm.tolist())

@@ -43,6 +43,11 @@ def phantom_table(tmp_path_factory):
     return folder / "cases.csv"
 
 
+@pytest.fixture(scope="session")
+def small_phantom():
+    return make_phantom(1, (80, 80, 20), (1.5, 1.5, 3.0))
+
+
 @pytest.fixture
 def quick_presets(monkeypatch):
     for preset in list(PRESETS):

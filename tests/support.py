@@ -1,14 +1,19 @@
 """Helpers that several test files share."""
 
+import csv
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 from zonehop.networks.pshop import PRESETS
 from zonehop.studies.image_files import nifti_bytes, read_image_file
 from zonehop.studies.volume import Volume
+
+RELEASED = Path(__file__).with_name("released")
 
 
 def save(volume, path):
@@ -23,6 +28,18 @@ def load(path):
 
 def report_of(folder):
     return json.loads((folder / "report.json").read_text())
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+def edit(path, change, saved_as=None):
+    """Change a mask as ITK-SNAP and 3D Slicer do: through ITK, in 16 bits. Returns the new array."""
+    mask = read_image_file(path)
+    array = change(mask.array.astype(np.int16))
+    sitk.WriteImage(Volume(array.astype(np.int16), mask.affine).to_sitk(), saved_as or path, useCompression=True)
+    return array
 
 
 def oblique_affine(seed=0, spacing=(0.8, 0.9, 3.0)):

@@ -16,7 +16,9 @@ from zonehop.studies.synthetic.phantom import make_phantom
 REPOSITORY = Path(__file__).parents[1]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md")), *sorted(REPOSITORY.glob("bundle/docs/*.md"))]
 # These take minutes, a cluster or real scans. Their own tests run them scaled down; here they must only parse.
-LONG = re.compile(r"crossvalidate|train (lesions|zones|starter)|zone-models|--workers|--scheduler|vnet.yaml|DATA")
+LONG = re.compile(
+    r"crossvalidate|train (lesions|zones|starter)|zone-models|--workers|--scheduler|vnet.yaml|DATA|--corrections"
+)
 
 
 def examples(page):
@@ -50,6 +52,7 @@ def folder(tmp_path, monkeypatch, phantom_table):
     }
     for name, target in links.items():
         (tmp_path / name).symlink_to(target)
+    (tmp_path / "clinical.csv").write_text("Patient ID,PSA (ng/ml),Age,ISUP\nid13,7.7,66,2\n")
     (tmp_path / "masks").mkdir()
     for path in phantom_table.parent.glob("*_zones.nii.gz"):
         (tmp_path / "masks" / path.name).symlink_to(path)

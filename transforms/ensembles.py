@@ -13,7 +13,7 @@ from monai.transforms import MapTransform, Transform
 from zonehop.studies.members import Member
 from zonehop.studies.volume import Volume
 from zonehop.transforms.dictionary import EachKey
-from zonehop.transforms.metatensors import original_grid_of, pasted, to_metatensor, to_volumes
+from zonehop.transforms.metatensors import original_grid_of, pasted, to_volumes
 
 
 class RestrictToZonesd(MapTransform):
@@ -30,7 +30,7 @@ class RestrictToZonesd(MapTransform):
                 probability.resampled(zones.grid).array * np.isin(zones.array, member.zones)
                 for probability, member in zip(to_volumes(data[key]), self.members, strict=True)
             ]
-            restricted[key] = to_metatensor(Volume(np.stack(channels, axis=-1), zones.affine))
+            restricted[key] = Volume(np.stack(channels, axis=-1), zones.affine).to_metatensor()
         return restricted
 
 

@@ -16,7 +16,7 @@ from zonehop.studies.masks import read_anatomy
 from zonehop.studies.sources import Source, read_scan
 from zonehop.studies.volume import Volume
 from zonehop.transforms.dictionary import EachKey
-from zonehop.transforms.metatensors import grid_of, to_metatensor
+from zonehop.transforms.metatensors import grid_of
 
 
 class LoadScan(Transform):
@@ -26,8 +26,8 @@ class LoadScan(Transform):
         if isinstance(source, MetaTensor):
             return source
         if isinstance(source, Volume):
-            return to_metatensor(source)
-        return to_metatensor(read_scan(Path(source) if isinstance(source, str | os.PathLike) else source))
+            return source.to_metatensor()
+        return read_scan(Path(source) if isinstance(source, str | os.PathLike) else source).to_metatensor()
 
 
 class LoadScand(EachKey):
@@ -48,5 +48,5 @@ class LoadAnatomyd(MapTransform):
         loaded = dict(data)
         for key in self.key_iterator(data):
             masks = read_anatomy(data[key], grid_of(data[self.image_key]))
-            loaded[key] = to_metatensor(Volume(masks.array.astype(np.float32), masks.affine))
+            loaded[key] = Volume(masks.array.astype(np.float32), masks.affine).to_metatensor()
         return loaded

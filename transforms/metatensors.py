@@ -29,16 +29,6 @@ def lattice_of(tensor: MetaTensor) -> Lattice:
     return Lattice.of_scan(grid.shape, grid.spacing_mm.round(4))
 
 
-def to_metatensor(volume: Volume) -> MetaTensor:
-    channels = volume.array[None] if volume.array.ndim == 3 else np.moveaxis(volume.array, -1, 0)
-    meta = {
-        MetaKeys.ORIGINAL_AFFINE: volume.affine,
-        MetaKeys.SPATIAL_SHAPE: np.array(volume.grid.shape),
-        MetaKeys.ORIGINAL_CHANNEL_DIM: float("nan") if volume.array.ndim == 3 else -1,
-    }
-    return MetaTensor(torch.from_numpy(channels), affine=torch.tensor(volume.affine), meta=meta)
-
-
 def to_volumes(tensor: torch.Tensor) -> list[Volume]:
     """One volume for each channel."""
     assert isinstance(tensor, MetaTensor)
@@ -49,4 +39,4 @@ def to_volumes(tensor: torch.Tensor) -> list[Volume]:
 def pasted(tensor: MetaTensor, grid: Grid) -> MetaTensor:
     """Each channel on a larger grid, with zeros where it has no voxels."""
     channels = [volume.pasted(grid).array.T for volume in to_volumes(tensor)]
-    return to_metatensor(Volume(np.stack(channels).T, grid.affine))
+    return Volume(np.stack(channels).T, grid.affine).to_metatensor()

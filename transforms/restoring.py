@@ -10,7 +10,7 @@ from monai.transforms import Transform
 from zonehop.studies.labels import Zone
 from zonehop.studies.volume import Volume, bounding_box
 from zonehop.transforms.dictionary import EachKey
-from zonehop.transforms.metatensors import original_grid_of, to_metatensor, to_volumes
+from zonehop.transforms.metatensors import original_grid_of, to_volumes
 
 
 class ZonesOnInputGrid(Transform):
@@ -31,7 +31,7 @@ class ZonesOnInputGrid(Transform):
             first, *rest = (volume.crop(near).resampled(grid.crop(box)).array for volume in structures)
             zone = np.where(first > rest[0], Zone.PZ, Zone.TZ) if rest else 1
             labels[box] = zone * (sum(rest, first) > 0.5)
-        mask = to_metatensor(Volume(labels, grid.affine))
+        mask = Volume(labels, grid.affine).to_metatensor()
         mask.meta = probabilities.meta | mask.meta
         return mask
 

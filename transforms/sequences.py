@@ -15,7 +15,7 @@ from zonehop.studies.labels import Zone
 from zonehop.studies.members import Member
 from zonehop.studies.study import in_usual_adc_units
 from zonehop.studies.volume import Grid, Volume, bounding_box
-from zonehop.transforms.metatensors import grid_of, pasted, to_metatensor, to_volumes
+from zonehop.transforms.metatensors import grid_of, pasted, to_volumes
 
 STACK = ("t2", "adc", "dwi", "pz", "tz")
 MARGIN_MM = 3.0
@@ -41,7 +41,7 @@ class AlignAroundGlandd(MapTransform, InvertibleTransform):
         cut = {"image": Volume(np.stack(channels, axis=-1, dtype=np.float32), zones.affine), self.zones_key: zones}
         if "label" in data:
             cut["label"] = to_volumes(data["label"])[0].resampled(zones.grid, nearest=True)
-        aligned: dict[Hashable, MetaTensor] = {key: to_metatensor(volume) for key, volume in cut.items()}
+        aligned: dict[Hashable, MetaTensor] = {key: volume.to_metatensor() for key, volume in cut.items()}
         self.push_transform(aligned["image"], orig_size=whole.shape, extra_info={"affine": whole.affine.tolist()})
         return {**data, **aligned}
 

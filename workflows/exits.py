@@ -1,6 +1,8 @@
 """Exit statuses, shared by the command line and `monai.bundle run`."""
 
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -23,12 +25,20 @@ def mistakes_as_sentences() -> Iterator[None]:
         raise SystemExit(UNUSABLE) from None
 
 
-def exit_on_failures(reports: Sequence[Mapping[str, Any]]) -> None:
-    failures = sum(report["status"] == "failed" for report in reports)
+def end_cleanly_on_sigterm() -> None:
+    """Let SIGTERM unwind the program as Ctrl+C does, so that workers end and unpacked scans are removed."""
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+
+
+def exit_on_failures(rows: Sequence[Mapping[str, Any]]) -> None:
+    """End the program if any case failed."""
+    failures = sum(row["status"] == "failed" for row in rows)
     if failures:
-        raise SystemExit(UNUSABLE if failures == len(reports) else SOME_FAILED)
+        raise SystemExit(UNUSABLE if failures == len(rows) else SOME_FAILED)
 
 
 def exit_on_errors(evaluation: Mapping[str, Any]) -> None:
+    """End the program if any pair of masks could not be scored."""
     if evaluation["errors"]:
         raise SystemExit(SOME_FAILED if evaluation["structures"] else UNUSABLE)

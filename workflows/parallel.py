@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import multiprocessing
-import os
 import pickle
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
-from unittest import mock
 
 from zonehop.studies.errors import InputError
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
+
+IDLE_SECONDS = 60  # a worker whose parent was killed ends by itself after this long
 
 _one_at_a_time = threading.Lock()
 _pickled_function = b""
@@ -26,13 +25,17 @@ _pickled_function = b""
 
 @dataclass(frozen=True)
 class Workers:
-    """Jobs must be safe to repeat: Dask reruns those of a worker that dies."""
+    """Where jobs run: in this process, in `count` others, or on the Dask cluster at the address `scheduler`.
+
+    Jobs must be safe to repeat: Dask reruns those of a worker that dies.
+    """
 
     count: int = 1
     scheduler: str | None = None
 
     @property
     def are_elsewhere(self) -> bool:
+        """Whether jobs run in other processes."""
         return self.count > 1 or bool(self.scheduler)
 
     def map(self, function: Callable[[Job], Outcome], jobs: Sequence[Job]) -> Iterator[Outcome]:
@@ -45,16 +48,18 @@ class Workers:
 
 
 def _on_cores(function: bytes, jobs: Sequence[Any], count: int) -> Iterator[Any]:
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _remember, (function,))
+    import loky  # unlike the standard pool, it sets its workers' environment and can end them mid-job
+
+    threads = {"OMP_NUM_THREADS": str(max(loky.cpu_count() // count, 1))}
+    pool = loky.ProcessPoolExecutor(
+        count, timeout=IDLE_SECONDS, initializer=_remember, initargs=(function,), env=threads
+    )
     try:
-        # Workers start as jobs are submitted, and read their share of the cores as they start.
-        with mock.patch.dict(os.environ, OMP_NUM_THREADS=str(max((os.cpu_count() or 1) // count, 1))):
-            futures = [pool.submit(_run, job) for job in jobs]
-        yield from (future.result() for future in as_completed(futures))
+        yield from (future.result() for future in as_completed([pool.submit(_run, job) for job in jobs]))
     except BrokenProcessPool as error:
         raise InputError("A worker process died, perhaps out of memory; run again with fewer --workers.") from error
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(kill_workers=True)
 
 
 def _on_cluster(function: bytes, jobs: Sequence[Any], address: str) -> Iterator[Any]:

@@ -1,11 +1,15 @@
+# The whole pipeline, in one file so that one parser holds it and any key can be overridden.
+# Training takes its preprocessing from here too.
 imports:
   - $from zonehop.bundle import ROOT
-  - $from zonehop.bundle import nnunet_steps
-  - $from zonehop.bundle import preset_transforms
+  - $from zonehop.bundle import model_folder
   - $from zonehop.networks.pshop import Cascade
-  - $from zonehop.workflows.exits import exit_on_failures
   - $from zonehop.studies.discovery import find_cases
-  - $from zonehop.studies.discovery import with_options
+  - $from zonehop.studies.members import SM4TZPZS
+  - $from zonehop.studies.members import members_of
+  - $from zonehop.studies.options import with_options
+  - $from zonehop.workflows.exits import end_cleanly_on_sigterm
+  - $from zonehop.workflows.exits import exit_on_failures
 
 bundle_root: $str(ROOT)
 dataset_dir: null  # anything that `zonehop segment` takes, or a list of such inputs
@@ -13,51 +17,162 @@ output_dir: out
 model: $@bundle_root + '/models/model.pt'
 lesion_models: null  # a model folder, or `starter`
 ensemble: 4
-zone_models: null  # an SM4TZPZS model folder, to use in place of PSHop
+zone_models: null  # an SM4TZPZS model folder, to use in place of `model`
 device: null  # for the nnU-Nets: CUDA when present, else the CPU
 save_aligned: false
 rtstruct: false
 table_zones: false  # use a case table's `zones` in place of the model's
+table_lesions: false  # likewise its `lesions`
 zone_order: null
+clinical: null  # a sheet to join by patient ID or accession number
+columns: null  # those of your own tables that summary.csv is to hold
+key: null  # a file for each case's source and patient
 workers: 1
 scheduler: null  # a Dask scheduler's address
 # For a single case:
 adc: null
 dwi: null
+gland: null
 zones: null
+lesions: null
 psa: null
 series: {t2: null, adc: null, dwi: null}  # DICOM series numbers, in place of the automatic choice
 
-# The network loads its own trees, so that no host can build it without them.
+# Gland and zones. The network loads its own trees, so that no host can build it without them.
 network_def: $Cascade.load(@model)
-preset_transforms: $preset_transforms(@bundle_root, @network_def.settings)
-loader:
-  _target_: zonehop.transforms.LoadScand
-  keys: image
+settings: $@network_def.settings
+# A model's file names one of these, so none may change: a new one goes beside them, under a new name.
+preprocessings:
+  default:
+    spatial:
+      - {_target_: zonehop.transforms.TrimPaddingd, keys: [image, label], allow_missing_keys: true}
+      - "@to_ras"
+      - _target_: zonehop.transforms.Resampled
+        keys: [image, label]
+        spacing_mm: $@settings.spacing_mm
+        coarsen_only: true
+        allow_missing_keys: true
+      - {_target_: zonehop.transforms.TrimAird, keys: [image, label], allow_missing_keys: true}
+    intensity:
+      - {_target_: zonehop.transforms.FlattenBiasd, keys: image, sigma_mm: $@settings.bias_sigma_mm}
+      - {_target_: zonehop.transforms.StandardiseContrastd, keys: image, sigma_mm: $@settings.contrast_sigma_mm}
+  paper:  # PSHop section 4.1
+    spatial:
+      - "@to_ras"
+      - {_target_: zonehop.transforms.Resampled, keys: image, spacing_mm: $@settings.spacing_mm, kernel: lanczos}
+      - {_target_: zonehop.transforms.Resampled, keys: label, spacing_mm: $@settings.spacing_mm, allow_missing_keys: true}
+    intensity:
+      - {_target_: zonehop.transforms.CLAHEd, keys: image, clip_limit: $@settings.clahe_limit}
+to_ras: {_target_: monai.transforms.Orientationd, keys: [image, label], axcodes: RAS, labels: null, allow_missing_keys: true}
+loader: {_target_: zonehop.transforms.LoadScand, keys: image}
+spatial: $@preprocessings[@settings.preprocessing]['spatial']
+intensity: $@preprocessings[@settings.preprocessing]['intensity']
 preprocessing:
   _target_: monai.transforms.Compose
-  transforms: $[@loader, *@preset_transforms['spatial'], *@preset_transforms['intensity']]
+  transforms: $[@loader, *@spatial, *@intensity]
 inferer:
   _target_: zonehop.networks.pshop.CascadeInferer
 postprocessing:
   _target_: monai.transforms.Compose
   transforms:
-    - _target_: zonehop.transforms.ZonesOnInputGridd
-      keys: pred
-
+    - {_target_: zonehop.transforms.ZonesOnInputGridd, keys: pred}
 anatomy:
-  _target_: zonehop.workflows.pipeline.Steps
+  _target_: zonehop.workflows.steps.Steps
   preprocessing: "@preprocessing"
   network: "@network_def"
   inferer: "@inferer"
   postprocessing: "@postprocessing"
+
+# Both kinds of nnU-Net. Without their models they are disabled, and nnU-Net is never imported.
+fold: null  # one fold, in place of the mean of all
+mirror: true  # average over mirrored tiles
+nnunet_inferer:
+  _target_: zonehop.networks.nnunet.EnsembleInferer
+  _disabled_: $not (@zone_network or @lesion_network)
+  device: "@device"
+  mirror: "@mirror"
+
+# Zones from the second paper's two nnU-Nets.
+zone_network:
+  _target_: zonehop.networks.nnunet.Ensemble
+  _disabled_: $not @zone_models
+  models: "@zone_models"
+  members: $SM4TZPZS
+  fold: "@fold"
+zone_spacing_mm: $@zone_network and @zone_network.spacing_mm
+zone_preprocessing:
+  _target_: monai.transforms.Compose
+  transforms:
+    - {_target_: zonehop.transforms.LoadScand, keys: [image, label], allow_missing_keys: true}
+    - "@to_ras"
+    - _target_: zonehop.transforms.Resampled
+      keys: [image, label]
+      spacing_mm: $[@zone_spacing_mm] * 3
+      allow_missing_keys: true
+zone_postprocessing:
+  _target_: monai.transforms.Compose
+  transforms:
+    - {_target_: zonehop.transforms.OnInputGridd, keys: pred, reference_key: image}
+    - {_target_: zonehop.transforms.MergeZonesd, keys: pred}
+    - {_target_: zonehop.transforms.RefineZonesd, keys: pred}
+zone_steps:
+  _target_: zonehop.workflows.steps.Steps
+  _disabled_: $not @zone_network
+  preprocessing: "@zone_preprocessing"
+  network: "@zone_network"
+  inferer: "@nnunet_inferer"
+  postprocessing: "@zone_postprocessing"
+
+# Lesions from a zonal ensemble, which takes `t2`, `adc`, `dwi` and `zones`.
+models: $model_folder(@bundle_root, @lesion_models)
+members: $members_of(@ensemble)
+lesion_network:
+  _target_: zonehop.networks.nnunet.Ensemble
+  _disabled_: $not @models
+  models: "@models"
+  members: "@members"
+  fold: "@fold"
+spacing_mm: $@lesion_network and @lesion_network.spacing_mm
+lesion_preprocessing:
+  _target_: monai.transforms.Compose
+  transforms:
+    - {_target_: zonehop.transforms.LoadScand, keys: [t2, adc, dwi, zones, label], allow_missing_keys: true}
+    - {_target_: zonehop.transforms.AlignAroundGlandd}
+    - "@to_ras"
+    - _target_: zonehop.transforms.Resampled
+      keys: [image, label]
+      spacing_mm: $[@spacing_mm] * 3
+      allow_missing_keys: true
+restrict: {_target_: zonehop.transforms.RestrictToZonesd, keys: pred, members: "@members"}
+lesion_postprocessing:
+  _target_: monai.transforms.Compose
+  transforms:
+    - "@restrict"
+    - {_target_: zonehop.transforms.Disjunctiond, keys: pred}
+    - {_target_: zonehop.transforms.OnInputGridd, keys: pred, reference_key: t2}
+lesion_steps:
+  _target_: zonehop.workflows.steps.Steps
+  _disabled_: $not @lesion_network
+  preprocessing: "@lesion_preprocessing"
+  network: "@lesion_network"
+  inferer: "@nnunet_inferer"
+  postprocessing: "@lesion_postprocessing"
+
 pipeline:
   _target_: zonehop.workflows.pipeline.Pipeline
-  anatomy: $nnunet_steps(@bundle_root, 'sm4tzpzs', @zone_models, device=@device) or @anatomy
-  lesions: $nnunet_steps(@bundle_root, 'lesions', @lesion_models, ensemble=@ensemble, device=@device)
+  anatomy:
+    _target_: zonehop.workflows.anatomy_sources.AnatomyByModel
+    steps: $@zone_steps or @anatomy
+  lesions:
+    _target_: zonehop.workflows.lesion_sources.LesionsByModel
+    _disabled_: $not @lesion_steps
+    steps: "@lesion_steps"
   save_aligned: "@save_aligned"
 
-cases: $with_options(find_cases(@dataset_dir, @zone_order, @series), adc=@adc, dwi=@dwi, zones=@zones, psa=@psa)
+found: $find_cases(@dataset_dir, @zone_order, @series)
+cases: >-
+  $with_options(@found, ['zones'] * @table_zones + ['lesions'] * @table_lesions, @clinical,
+  adc=@adc, dwi=@dwi, gland=@gland, zones=@zones, lesions=@lesions, psa=@psa)
 dataset:
   _target_: monai.data.Dataset
   data: "@cases"
@@ -72,6 +187,9 @@ evaluator:
   output_dir: "@output_dir"
   rtstruct: "@rtstruct"
   workers: "@pool"
-  use_given_zones: $bool(@zones or @table_zones)
+  columns: "@columns"
+  key: "@key"
+initialize:
+  - $end_cleanly_on_sigterm()
 run:
   - $exit_on_failures(@evaluator.run())

@@ -75,6 +75,8 @@ def _require_plain_layers(architecture: dict, path: Path) -> None:
 class Ensemble(nn.Module):
     """The members of one ensemble, from one model folder. `fold` picks one fold in place of all."""
 
+    preset, finds_zones = "SM4TZPZS", True  # what reports say of it where it gives the anatomy
+
     def __init__(self, models: str | Path, members: Sequence[Member], fold: int | None = None) -> None:
         super().__init__()
         self.members = tuple(members)
@@ -86,4 +88,7 @@ class Ensemble(nn.Module):
             " ".join(dict.fromkeys(folder.record[key] for folder in folders)).strip()
             for key in ("trained_on", "caveat")
         )
+        self.member_names = tuple(member.name for member in members)
+        # Release 0.1.0 gave a caveat to the starter alone.
+        self.synthetic = any(folder.record.get("synthetic", bool(folder.record["caveat"])) for folder in folders)
         self.networks = nn.ModuleList(MemberNetwork(folder, fold) for folder in folders)

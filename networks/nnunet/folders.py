@@ -12,18 +12,19 @@ import numpy as np
 import torch
 
 from zonehop.studies.errors import InputError
-from zonehop.studies.files import write_atomically
+from zonehop.studies.files import require_checksums, write_atomically
 from zonehop.studies.members import Member
 
 FORMAT_VERSION = 1
 CONFIGURATION = "3d_fullres"
 RESULTS = f"nnUNetTrainer__nnUNetPlans__{CONFIGURATION}"
 FINAL = "checkpoint_final.pth"
+SYNTHETIC_CAVEAT = "The lesion models were trained on synthetic lesions and are not validated."
 # nnU-Net z-scores any channel but one of this name, and the zone labels must stay labels.
 CHANNEL_NAMES = {"t2": "T2", "adc": "ADC", "dwi": "DWI", "zones": "noNorm"}
 
 
-def describe_dataset(member: Member, spacing_mm: float, cases: int, trained_on: str, caveat: str) -> dict[str, Any]:
+def describe_dataset(member: Member, spacing_mm: float, cases: int, trained_on: str, synthetic: bool) -> dict[str, Any]:
     """The content of a member's dataset.json."""
     return {
         "channel_names": {str(index): CHANNEL_NAMES[name] for index, name in enumerate(member.channels)},
@@ -36,7 +37,8 @@ def describe_dataset(member: Member, spacing_mm: float, cases: int, trained_on: 
             "masking": [zone.name for zone in member.zones],
             "spacing_mm": spacing_mm,
             "trained_on": trained_on,
-            "caveat": caveat,
+            "caveat": SYNTHETIC_CAVEAT * synthetic,
+            "synthetic": synthetic,
         },
     }
 
@@ -98,7 +100,7 @@ class MemberFolder:
                 f"{self.path} has format version {self.record['format_version']}, "
                 f"and this release reads version {FORMAT_VERSION}; upgrade zonehop."
             )
-        needed = describe_dataset(self.member, 0, 0, "", "")
+        needed = describe_dataset(self.member, 0, 0, "", False)
         pairs = {
             "channels": (self.record["channels"], needed["zonehop"]["channels"]),
             "channel names": (self.dataset["channel_names"], needed["channel_names"]),
@@ -115,6 +117,7 @@ class MemberFolder:
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Without running pickled code. nnU-Net's logs hold numpy scalars, so those alone are allowed."""
     numpy_scalars: list[Any] = [np.float64(0).__reduce__()[0], np.dtype, np.dtypes.Float32DType, np.dtypes.Float64DType]
+    require_checksums(path)
     try:
         with torch.serialization.safe_globals(numpy_scalars):
             return torch.load(path, map_location="cpu", weights_only=True)

@@ -22,7 +22,7 @@ from zonehop.networks.pshop.settings import DEFAULT, OutlinerSettings, PSHopSett
 from zonehop.networks.pshop.stage import PSHop
 from zonehop.networks.pshop.trees import bytes_to_tensor, tensor_to_bytes
 from zonehop.studies.errors import InputError
-from zonehop.studies.files import require_file, write_atomically
+from zonehop.studies.files import require_checksums, write_atomically
 from zonehop.transforms.metatensors import lattice_of
 from zonehop.transforms.threads import side_by_side
 
@@ -53,6 +53,16 @@ class Cascade(nn.Module):
     def _build(self, settings: Settings) -> None:
         self.settings = settings
         self.stages = nn.ModuleDict({name: _new_stage(name, stage) for name, stage in settings.stages().items()})
+
+    @property
+    def preset(self) -> str:
+        """The name of the settings that it was trained with."""
+        return self.settings.preset
+
+    @property
+    def finds_zones(self) -> bool:
+        """Whether it gives PZ and TZ, and not the gland alone."""
+        return self.settings.zones is not None
 
     def stage(self, name: str) -> Stage:
         stage = self.stages[name]
@@ -133,7 +143,7 @@ class Cascade(nn.Module):
 
     @classmethod
     def load(cls, path: str | Path) -> Cascade:
-        require_file(Path(path))
+        require_checksums(Path(path))
         network = cls()
         try:
             network.load_state_dict(torch.load(path, map_location="cpu", weights_only=True))

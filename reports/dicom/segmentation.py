@@ -13,6 +13,7 @@ from zonehop.reports.viewer import rgb
 
 
 def segmentation(context: Context) -> Segmentation:
+    """A binary SEG on the source's own frames."""
     # highdicom wants the planes in the order of the source files, or of a multi-frame file's frames.
     multi_frame = len(context.images) == 1
     order = [frame.index for frame in context.frames] if multi_frame else range(len(context.frames))
@@ -26,7 +27,7 @@ def segmentation(context: Context) -> Segmentation:
         segmentation_type="BINARY",
         segment_descriptions=[_describe(number, one, context) for number, one in enumerate(context.structures, 1)],
         content_label="ZONEHOP",
-        content_description=context.label[:64],
+        content_description=context.report.label[:64],
         **context.new_series(1, "masks"),
     )
     dataset.ImageComments = context.comment
@@ -34,8 +35,9 @@ def segmentation(context: Context) -> Segmentation:
 
 
 def _describe(number: int, structure: Structure, context: Context) -> SegmentDescription:
-    lesion = structure.code == codes.SCT.Lesion
-    name = "nnU-Net ensemble" if lesion else f"zonehop ({context.report['models']['anatomy']['preset']})"
+    lesion, anatomy = structure.lesion, context.report.models.anatomy
+    name = "zonehop (lesions)" if lesion or not anatomy else f"zonehop ({anatomy.preset})"
+    algorithm = highdicom.AlgorithmIdentificationSequence(name, codes.DCM.ArtificialIntelligence, zonehop.__version__)
     return SegmentDescription(
         segment_number=number,
         segment_label=structure.name,
@@ -43,10 +45,8 @@ def _describe(number: int, structure: Structure, context: Context) -> SegmentDes
         if lesion
         else codes.SCT.AnatomicalStructure,
         segmented_property_type=structure.code,
-        algorithm_type="AUTOMATIC",
-        algorithm_identification=highdicom.AlgorithmIdentificationSequence(
-            name=name, version=zonehop.__version__, family=codes.DCM.ArtificialIntelligence
-        ),
+        algorithm_type=structure.authorship,
+        algorithm_identification=None if structure.authorship == "MANUAL" else algorithm,
         tracking_id=structure.name,
         tracking_uid=structure.tracking_uid,
         display_color=highdicom.color.CIELabColor.from_rgb(*rgb(structure.colour)),

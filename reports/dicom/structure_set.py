@@ -15,6 +15,7 @@ DETACHED_STUDY = "1.2.840.10008.3.1.2.3.1"
 
 
 def structure_set(context: Context) -> Dataset:
+    """An RT Structure Set, with each structure's outline on each source slice."""
     source = context.images[0]
     dataset = SOPClass(
         study_instance_uid=source.StudyInstanceUID,
@@ -46,7 +47,7 @@ def structure_set(context: Context) -> Dataset:
                     ROINumber=n,
                     ReferencedFrameOfReferenceUID=frame_uid,
                     ROIName=one.name,
-                    ROIGenerationAlgorithm="AUTOMATIC",
+                    ROIGenerationAlgorithm=one.authorship,
                 )
                 for n, one in numbered
             ],
@@ -95,7 +96,7 @@ def _observation(number: int, structure: Structure) -> Dataset:
     return item(
         ObservationNumber=number,
         ReferencedROINumber=number,
-        RTROIInterpretedType="" if structure.colour == "lesions" else "ORGAN",
+        RTROIInterpretedType="" if structure.lesion else "ORGAN",
         ROIInterpreter="",
         RTROIIdentificationCodeSequence=[
             item(CodeValue=code.value, CodingSchemeDesignator=code.scheme_designator, CodeMeaning=code.meaning)

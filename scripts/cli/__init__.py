@@ -7,7 +7,7 @@ import typer
 
 import zonehop
 from zonehop.scripts.cli import exporting, scoring, segmenting, training
-from zonehop.workflows.exits import mistakes_as_sentences
+from zonehop.workflows.exits import end_cleanly_on_sigterm, mistakes_as_sentences
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(segmenting.commands)
@@ -26,6 +26,8 @@ def root(version: Annotated[bool, typer.Option("--version", help="Print the vers
 
 
 def main() -> None:
+    """The `zonehop` command."""
+    end_cleanly_on_sigterm()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with mistakes_as_sentences():
         app()

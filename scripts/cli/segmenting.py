@@ -32,8 +32,14 @@ def segment(
     adc: Annotated[Path | None, Option(help="The ADC map of a single case.")] = None,
     dwi: Annotated[Path | None, Option(help="Its high-b DWI.")] = None,
     psa: Annotated[float | None, Option(help="Its PSA in ng/ml, for the PSA density.")] = None,
-    zones: Annotated[Path | None, Option(help="Its zone mask, to use in place of the model's.")] = None,
-    table_zones: Annotated[bool, Option("--table-zones", help="Likewise, use a case table's `zones`.")] = False,
+    gland: Annotated[Path | None, Option(help="Its gland mask, to use in place of the model's.")] = None,
+    zones: Annotated[Path | None, Option(help="Likewise its zone mask.")] = None,
+    lesions: Annotated[Path | None, Option(help="Its lesion mask, to report on without any lesion model.")] = None,
+    table_zones: Annotated[bool, Option("--table-zones", help="Use a case table's `zones`.")] = False,
+    table_lesions: Annotated[bool, Option("--table-lesions", help="Use a case table's `lesions`.")] = False,
+    clinical: Annotated[Path | None, Option(help="A sheet with PSA, by patient ID or accession number.")] = None,
+    columns: Annotated[str | None, Option(metavar="A,B", help="Copy these of your columns to summary.csv.")] = None,
+    key: Annotated[Path | None, Option(help="Write each case's source and patient ID to this file.")] = None,
     zone_order: Order = None,
     t2_series: SeriesNumber = None,
     adc_series: SeriesNumber = None,
@@ -49,27 +55,19 @@ def segment(
     scheduler: Scheduler = None,
 ) -> None:
     """Segment the gland and its zones and, with --lesion-models, suspected lesions."""
-    from zonehop.studies.discovery import find_cases, with_options
+    options = locals()
+    from zonehop.studies.discovery import find_cases
 
-    series = {"t2": t2_series, "adc": adc_series, "dwi": dwi_series}
-    cases = with_options(find_cases(inputs, zone_order, series), adc=adc, dwi=dwi, zones=zones, psa=psa)
-
+    # Finding the cases first lets a wrong path fail before MONAI's seconds of import.
+    series = {role: options.pop(f"{role}_series") for role in ("t2", "adc", "dwi")}
+    found = find_cases(options.pop("inputs"), zone_order, series)
+    options |= {"lesion_models": folder_or_starter(lesion_models), "columns": columns and columns.split(",")}
     with lasting_objects():
-        from zonehop.workflows.cohort import Cohort
-        from zonehop.workflows.parallel import Workers
-        from zonehop.workflows.segment import load_pipeline
+        from zonehop import bundle
 
-    pipeline = load_pipeline(
-        model=model,
-        zone_models=zone_models,
-        lesion_models=folder_or_starter(lesion_models),
-        ensemble=ensemble,
-        device=device,
-        save_aligned=save_aligned,
-    )
-    exit_on_failures(
-        Cohort(cases, pipeline, output, bool(zones or table_zones), rtstruct, Workers(workers, scheduler)).run()
-    )
+        given = {name: value for name, value in options.items() if value is not None}
+        evaluator = bundle.load_steps("evaluator", found=found, output_dir=given.pop("output"), **given)
+    exit_on_failures(evaluator.run())
 
 
 @commands.command()

@@ -28,18 +28,30 @@ def train_anatomy(
     seed: Seed = 0,
     zone_order: Order = None,
     steps: Steps = None,
-    init: Annotated[str | None, Option(metavar="MODEL|shipped", help="Refine this PSHop model.")] = None,
+    init: Annotated[str | None, Option(metavar="MODEL|shipped", help="Refine this model, if that helps.")] = None,
+    corrections: Annotated[Path | None, Option(metavar="OUT", help="Learn from the masks edited in here.")] = None,
 ) -> None:
-    """Train PSHop or a baseline. Gland masks train the gland; zone masks train the gland and the zones."""
+    """Train an anatomy model. Gland masks train the gland; zone masks train the gland and the zones."""
     from zonehop.bundle import ROOT
-    from zonehop.workflows.training.anatomy import training_config
+    from zonehop.studies.discovery import find_cases
+    from zonehop.workflows.training.anatomy import training_config, training_items
+    from zonehop.workflows.training.refining import refine_into, split_by_corrections
 
-    start = ROOT / "models" / "model.pt" if init == "shipped" else init and Path(init)
-    config = training_config(
-        preset, steps, init=start, dataset_dir=cases, model=output, seed=seed, zone_order=zone_order
+    found = find_cases(cases, zone_order)
+    chosen, others = split_by_corrections(found, corrections) if corrections else (found, [])
+    if not init:
+        config = training_config(preset, steps, cases=chosen + others, model=output, seed=seed)
+        print(f"Wrote {output}, trained on {config.get_parsed_content('train::trainer').run().trained_on}.")
+        return
+    chosen, others = ([item["label"] for item in training_items(part)] for part in (chosen, others))
+    record = refine_into(
+        output, ROOT / "models" / "model.pt" if init == "shipped" else Path(init), chosen, others, seed
     )
-    network = config.get_parsed_content("train::trainer").run()
-    print(f"Wrote {output}, trained on {network.trained_on}.")
+    print("Dice on the cases kept aside (n = {n}): {dice_before:.3f} before, {dice_after:.3f} after.".format(**record))
+    verdict = (
+        "the refined model" if record["accepted"] else "the starting model, unchanged, since refining made it worse"
+    )
+    print(f"Wrote {output}: {verdict}.")
 
 
 @crossvalidate.command("anatomy")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,15 +24,13 @@ from zonehop.studies.labels import Zone
 from zonehop.studies.masks import read_anatomy
 from zonehop.studies.sources import read_scan
 from zonehop.studies.volume import Volume
-from zonehop.workflows.segment import load_pipeline, plain_errors
+from zonehop.workflows.segment import load_pipeline, users_call
 from zonehop.workflows.training.refining import Refinery
-
-_one_at_a_time = threading.Lock()
 
 
 def run_pipeline(refinery: Refinery, image: str, lesions: bool) -> Result:
     """The bundle's own pipeline, with whichever anatomy model is best by now."""
-    with _one_at_a_time, plain_errors():
+    with users_call():
         pipeline = load_pipeline(model=refinery.model)
         return (pipeline if lesions else replace(pipeline, lesions=None))(
             Case(name=image_stem(Path(image)), t2=Path(image))
@@ -59,7 +56,7 @@ class Segment(InferTask):
         mask = Volume(np.minimum(mask.array, len(self.labels)).astype(np.uint8), mask.affine)
         suffix = ".nrrd" if request.get("result_extension") == ".nrrd" else ".nii.gz"  # 3D Slicer asks for NRRD
         with tempfile.NamedTemporaryFile(suffix=suffix, delete=False) as file:  # Label deletes it once it is sent
-            file.write(nifti_bytes(mask, result.label) if suffix == ".nii.gz" else b"")
+            file.write(nifti_bytes(mask, result.findings.label) if suffix == ".nii.gz" else b"")
         if suffix == ".nrrd":
             sitk.WriteImage(mask.to_sitk(), file.name, useCompression=True)
         return file.name, {"label_names": self.labels, "report": result.report}
@@ -123,6 +120,6 @@ class LeastConfident(Strategy):
 
     def _confidence(self, image: str) -> float:
         try:
-            return run_pipeline(self.refinery, image, lesions=False).report["confidence"]
+            return run_pipeline(self.refinery, image, lesions=False).findings.confidence or 0.0
         except InputError:
             return 0.0

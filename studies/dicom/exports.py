@@ -2,55 +2,65 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from zonehop.studies.case import Case
 from zonehop.studies.dicom.choice import choose_series
 from zonehop.studies.dicom.headers import Series
-from zonehop.studies.dicom.privacy import redact
+from zonehop.studies.dicom.privacy import code_for
 from zonehop.studies.dicom.sequences import kind_of, plane_of
+from zonehop.studies.listing import Listing
 
 
-def cases_of_series(found: list[Series], root: Path, numbers: Mapping[str, int | None]) -> list[Case]:
+def cases_of_series(found: list[Series], listing: Listing, numbers: Mapping[str, int | None]) -> list[Case]:
+    """A case for each study among `found`. `numbers` overrides the choice of series."""
     studies: dict[tuple[str, str], list[Series]] = defaultdict(list)
     for series in found:
         studies[series.study].append(series)
-    names = {key: _folder_of(study, root) if len(studies) > 1 else root.name for key, study in studies.items()}
-    personal, repeats = {term for series in found for term in series.personal}, Counter(names.values())
+    folders = {key: _folder_of(study, listing) for key, study in studies.items()}
+    names = _names(studies, folders, listing.root)
     cases = []
     for key, study in studies.items():
-        name = names[key] if repeats[names[key]] == 1 and redact(names[key], personal) == names[key] else _code(key[1])
         choice = choose_series(study, numbers)
         chosen: dict[str, Any] = choice.chosen
-        problem = None if "t2" in chosen else _no_t2(study)
         cases.append(
-            Case(name=name, origin=key[1], study=tuple(study), reasons=choice.reasons, problem=problem, **chosen)
+            Case(
+                name=names[key],
+                origin=key[1],
+                location=folders[key],
+                is_private=not study[0].identity.is_removed,
+                study=tuple(study),
+                reasons=choice.reasons,
+                problem=None if "t2" in chosen else _no_t2(study),
+                **chosen,
+            )
         )
     return cases
 
 
-def beside_dicom(case: Case, found: list[Series]) -> Case:
-    """Converters name their image files after the patient, and leave them among the DICOM files."""
-    personal = tuple(dict.fromkeys(term for series in found for term in series.personal))
-    return replace(
-        case, name=case.name if redact(case.name, personal) == case.name else _code(case.origin), personal=personal
-    )
+def _folder_of(study: list[Series], listing: Listing) -> Path:
+    folders = {listing.locations[frame.path].parent for series in study for frame in series.frames}
+    return max(Path(os.path.commonpath(folders)), listing.root, key=lambda path: len(path.parts))
 
 
-def _code(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:10]
-
-
-def _folder_of(study: list[Series], root: Path) -> str:
-    return (
-        Path(os.path.commonpath([frame.path.parent for series in study for frame in series.frames])).name or root.name
-    )
+def _names(studies: Mapping[Any, list[Series]], folders: Mapping[Any, Path], root: Path) -> dict[Any, str]:
+    """An identified study goes by a code. A de-identified one goes by its folder, or by its patient's pseudonym."""
+    sharing, visits, names = Counter(folders.values()), Counter(patient for patient, _ in studies), {}
+    for key, (series, *_) in studies.items():
+        identity, folder = series.identity, folders[key]
+        trail = (root.name, *folder.relative_to(root).parts)
+        if not identity.is_removed:
+            names[key] = code_for(key[1])
+        elif identity.patient_id in trail or sharing[folder] > 1:
+            visit = (identity.study_date or code_for(key[1])) * (visits[key[0]] > 1)
+            names[key] = "_".join(filter(None, (identity.patient_id, visit))) or code_for(key[1])
+        else:
+            names[key] = (folder.name if len(studies) > 1 else root.name).removesuffix(".zip").removesuffix(".dcm")
+    return names
 
 
 def _no_t2(study: list[Series]) -> str:

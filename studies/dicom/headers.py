@@ -15,7 +15,7 @@ import pydicom
 from pydicom import Dataset, uid
 from pydicom.multival import MultiValue
 
-from zonehop.studies.dicom.privacy import personal_terms, redact
+from zonehop.studies.dicom.privacy import Identity
 
 MR_IMAGES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
 SIEMENS_B, GE_B, PHILIPS_B = 0x0019100C, 0x00431039, 0x20011003
@@ -41,14 +41,19 @@ class Frame:
 class Series:
     study: tuple[str, str] = field(repr=False)  # the patient's ID and the study's UID
     number: int | None
-    description: str  # without the patient's name
+    description: str = field(repr=False)  # as typed, so it may name the patient
     image_type: frozenset[str]
     technique: frozenset[str]  # the scanning sequence and its options
     echo_ms: float | None
     repetition_ms: float | None
     frames: tuple[Frame, ...] = field(repr=False)
-    personal: tuple[str, ...] = field(repr=False)  # what must appear in no output
+    identity: Identity = field(repr=False)
     damaged_files: int  # MR files beside it that could not be read, and may be its own
+
+    @property
+    def label(self) -> str:
+        """Its description, as outputs may hold it."""
+        return self.identity.shown(self.description)
 
     def __str__(self) -> str:
         return f"Series {self.number}"
@@ -88,7 +93,7 @@ def _read_mr_header(path: Path) -> Dataset | None:
 def _series(
     key: tuple[str, ...], header: Dataset, frames: tuple[Frame, ...], damaged: list[tuple[Path, str | None]]
 ) -> Series:
-    personal, folders = personal_terms(header), {frame.path.parent for frame in frames}
+    folders = {frame.path.parent for frame in frames}
     echo, timing = (
         functional_group(header, 0, name) for name in ("MREchoSequence", "MRTimingAndRelatedParametersSequence")
     )
@@ -96,13 +101,13 @@ def _series(
     return Series(
         study=(key[0], key[1]),
         number=None if number is None else int(number),
-        description=redact(str(header.get("SeriesDescription") or header.get("ProtocolName") or ""), personal),
+        description=str(header.get("SeriesDescription") or header.get("ProtocolName") or ""),
         image_type=_words(header, "ImageType", "AcquisitionContrast"),
         technique=_words(header, "ScanningSequence", "ScanOptions", "MRAcquisitionType", "EchoPulseSequence"),
         echo_ms=_first_number(echo.get("EffectiveEchoTime") or echo.get("EchoTime")),
         repetition_ms=_first_number(timing.get("RepetitionTime")),
         frames=frames,
-        personal=personal,
+        identity=Identity.of(header),
         damaged_files=sum(series == key[2] or (not series and folder in folders) for folder, series in damaged),
     )
 

@@ -11,7 +11,7 @@ import pydicom
 
 from zonehop.studies.dicom.headers import Frame, Series
 from zonehop.studies.errors import InputError
-from zonehop.studies.volume import LPS_TO_RAS, Grid, Volume, refuse_oversize
+from zonehop.studies.volume import LPS_TO_RAS, Grid, Volume, refuse_oversize, refuse_wide_field
 
 GAP_TOLERANCE = 0.05  # of the slice spacing
 SAME_POSITION_MM = 0.01
@@ -40,7 +40,9 @@ def stack(series: Series) -> tuple[list[Frame], Grid]:
     affine[:3, :2] = np.reshape(first.orientation, (2, 3)).T * first.pixel_spacing_mm
     affine[:3, 2] = (positions[-1] - positions[0]) / (len(frames) - 1)
     affine[:3, 3] = positions[0]
-    return frames, Grid((*first.size, len(frames)), LPS_TO_RAS @ affine)
+    grid = Grid((*first.size, len(frames)), LPS_TO_RAS @ affine)
+    refuse_wide_field(grid.size_mm, series)
+    return frames, grid
 
 
 def _require_even_spacing(series: Series, positions: np.ndarray, normal: np.ndarray) -> None:

@@ -72,11 +72,11 @@ def test_an_export_with_your_own_model(zonehop, tmp_path):
     assert zonehop(*command).status == 2
 
 
-@pytest.mark.parametrize("config", ["inference", "lesions"])
+@pytest.mark.parametrize("config", ["preprocessing", "lesion_preprocessing"])
 def test_preprocessing_is_cached_shared_with_workers_and_inverted(config, phantom_case, phantom):
-    preprocessing = bundle.parse(config, spacing_mm=1.5).get_parsed_content("preprocessing")
+    preprocessing = bundle.load_steps(config, spacing_mm=1.5)
     sequences = {role: getattr(phantom_case, role) for role in ("t2", "adc", "dwi", "zones")}
-    files = {"image": phantom_case.t2} if config == "inference" else sequences
+    files = {"image": phantom_case.t2} if config == "preprocessing" else sequences
     dataset = monai.data.CacheDataset([files], pickle.loads(pickle.dumps(preprocessing)), progress=False)
     [item] = monai.data.decollate_batch(next(iter(monai.data.DataLoader(dataset, num_workers=1))))
     assert torch.equal(item["image"], preprocessing(files)["image"])

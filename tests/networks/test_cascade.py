@@ -89,3 +89,11 @@ def test_the_outliner_picks_the_gland_from_among_wrong_places(network, scan):
     found = stage(image, lattice, [wrong[0], right, wrong[1]])
     assert torch.equal(found, stage(image, lattice, [right]))
     assert not torch.equal(found, stage(image, lattice, wrong))
+
+
+def test_a_model_with_one_flipped_bit_is_refused(tmp_path):
+    content = bytearray(SHIPPED.read_bytes())
+    content[len(content) // 2] ^= 1
+    (tmp_path / "model.pt").write_bytes(content)
+    with pytest.raises(InputError, match="fails its checksum"):
+        Cascade.load(tmp_path / "model.pt")

@@ -83,22 +83,3 @@ def test_the_contours_fill_to_the_masks(name, results):
             points = grid.to_index(np.reshape(contour.ContourData, (-1, 3)) @ LPS_TO_RAS[:3, :3])
             filled[..., round(points[0, 2])] ^= Polygon(points[:, :2]).contains_points(pixels).reshape(grid.shape[:2])
         np.testing.assert_array_equal(filled, mask)
-
-
-def test_names_and_birth_dates_stay_out_of_all_but_the_dicom(zonehop, phantom, tmp_path):
-    write_study(phantom, tmp_path / "in/Mueller_1951-03-24", SeriesDescription="for MÜLLER")
-    broken = slices_of(phantom.t2, 4, "Okafor^Chidi", **T2)
-    broken[3].PixelData = broken[3].PixelData[:100]
-    write(broken, tmp_path / "in/Chidi Okafor")
-    (tmp_path / "in/Okafor_t2_tse.nii.gz").write_text("a failed conversion")
-    runs = [zonehop("segment", tmp_path / "in", "-o", tmp_path / "out"), zonehop("inspect", tmp_path / "in")]
-    assert runs[0].status == 1
-    assert "T2 -> series 4: the only axial T2" in runs[1].out
-    files = [path for path in (tmp_path / "out").rglob("*.*") if path.suffix in (".json", ".html", ".csv")]
-    text = " ".join(
-        [*(run.out + run.err for run in runs), *map(str, files), *(path.read_text() for path in files)]
-    ).lower()
-    assert len(files) == 6
-    assert not [
-        word for word in ("müller", "u00dcller", "mueller", "okafor", "chidi", "1951-03", "19510324") if word in text
-    ]

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from support import restored
 
-from zonehop.reports.measurements import measure_anatomy, measure_lesions, number_lesions
+from zonehop.reports.measurements import measure_diameters, measure_lesions, measure_volumes
 from zonehop.studies.volume import Volume
+from zonehop.workflows.lesion_sources import number_by_probability
 
 
 @pytest.mark.parametrize(("order", "flips"), [((0, 1, 2), (0, 0, 0)), ((0, 1, 2), (1, 1, 0)), ((2, 0, 1), (1, 0, 1))])
@@ -15,13 +16,9 @@ def test_figures_of_a_block_in_any_axis_order(order, flips):
     zones, probability, adc = (
         restored(Volume(a, np.diag([0.5, 1, 3, 1])), order, flips) for a in (zones, probability, adc)
     )
-    assert measure_anatomy(zones, zones, psa=8.64) == {
-        "volumes_ml": {"gland": 43.2, "pz": 14.4, "tz": 28.8},
-        "diameters_mm": {"transverse": 40, "anteroposterior": 30, "craniocaudal": 36},
-        "psa": 8.64,
-        "psa_density": 0.2,
-    }
-    first, second = measure_lesions(number_lesions(probability), probability, zones, adc)
+    assert dict(measure_volumes(zones, zones)) == {"gland": 43.2, "pz": 14.4, "tz": 28.8}
+    assert dict(measure_diameters(zones)) == {"transverse": 40, "anteroposterior": 30, "craniocaudal": 36}
+    first, second = map(dict, measure_lesions(number_by_probability(probability), zones, zones, adc, probability))
     assert [first[key] for key in ("zone", "side", "level", "probability")] == ["TZ", "left", "base", 0.9]
     assert [second[key] for key in ("zone", "side", "level", "mean_adc", "volume_ml")] == [
         "PZ",

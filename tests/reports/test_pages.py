@@ -68,7 +68,7 @@ def test_the_index_puts_doubt_first_and_keeps_names_as_text(page, zonehop, phant
     zonehop("segment", tmp_path / "cases.csv", "-o", tmp_path / "out")
     page.goto((tmp_path / "out/index.html").as_uri())
     assert page.locator(".case b").all_inner_texts() == ["lost", "cut", name]
-    assert "<img src=x" in page.locator(".case").first.inner_text()
+    assert "The T2 does not exist" in page.locator(".case").first.inner_text()
     assert page.locator(".case img").last.evaluate("image => image.decode().then(() => image.naturalWidth)") == 256
     page.locator(".case a").last.click()
     assert page.locator("h1").inner_text().endswith(name)

@@ -4,44 +4,12 @@ import numpy as np
 import pytest
 from support import save
 
-from zonehop.studies.case import Case, with_distinct_names
+from zonehop.studies.case import Case
 from zonehop.studies.discovery import find_cases
-from zonehop.studies.errors import InputError
 from zonehop.studies.masks import read_anatomy
+from zonehop.studies.naming import with_distinct_names
 from zonehop.studies.sources import read_scan
 from zonehop.studies.volume import Volume
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "case,t2,psa\n007,scans/a.nii,7.5\n",
-        "\ufeffCase;T2;PSA\r\n007;scans\\a.nii;7,5\r\n;;\r\n",
-        'Our cohort,,\n\n case , t2 , psa ,note\n\n007, scans/a.nii,"7,5",x\n',
-        "case\tt2\tpsa\n007\tscans/a.nii\t7.5E+00\n",
-    ],
-)
-def test_tables_as_spreadsheets_save_them(text, tmp_path):
-    (tmp_path / "cases.csv").write_bytes(text.encode())
-    [case] = find_cases(tmp_path / "cases.csv")
-    assert (case.name, case.t2, case.psa) == ("007", tmp_path / "scans/a.nii", 7.5)
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("name,t2\na,a.nii", "no header row"),
-        ("case,t2\n", "lists no cases"),
-        ("case,t2\na,a.nii\na,b.nii", "line 3 repeats the case of line 2"),
-        ("case,t2,psa\na,a.nii,7,5", "more cells than the header"),
-        ("case;t2;psa\na;a.nii;1,234", "reads two ways"),
-        ("case,t2,psa\na,a.nii,high", "line 2 has the PSA"),
-    ],
-)
-def test_a_doubtful_table_names_its_fault(text, cause, tmp_path):
-    (tmp_path / "cases.csv").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        find_cases(tmp_path / "cases.csv")
 
 
 def test_names_are_distinct_plain_folder_names():

@@ -13,7 +13,7 @@ from pydicom import uid
 from pydicom.fileset import FileSet
 from support import oblique_affine, restored
 
-from zonehop.studies import archives
+from zonehop.studies import listing
 from zonehop.studies.discovery import find_cases
 from zonehop.studies.errors import InputError
 from zonehop.studies.labels import MaskKind
@@ -156,8 +156,9 @@ def test_several_patients_in_one_folder_or_zip(tmp_path):
 def test_a_zip_past_the_limit_is_refused_and_no_entry_escapes(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("../../escaped", bytes(2000))
-    assert (archives.unpack(tmp_path / "a.zip") / "escaped").exists()
-    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1000)
+    found = listing.Listing.of(tmp_path / "a.zip")
+    assert [found.scratch.path in file.parents for file in found.locations] == [True]
+    monkeypatch.setattr(listing, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="limit"):
         find_cases(tmp_path / "a.zip")
 

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import nibabel
 import numpy as np
 import pytest
@@ -60,3 +62,25 @@ def test_an_oversize_header_is_refused_before_its_voxels_are_read(tmp_path):
     )
     with pytest.raises(InputError, match="over the limit"):
         read_scan(tmp_path / "a.mha")
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "spacing_mm", "cause"),
+    [
+        ((1024, 1024, 511), np.float64, 0.2, "over the limit of 134,217,728"),
+        ((1024, 1024, 120), np.float64, 0.2, "truncated"),
+        ((384, 384, 20), np.int16, 5.0, "field of view of 1920 × 1920 × 100 mm"),
+    ],
+)
+def test_a_tiny_file_that_would_take_gigabytes_is_refused_by_its_header(shape, dtype, spacing_mm, cause, tmp_path):
+    header = nibabel.Nifti1Header()
+    header.set_data_shape(shape)
+    header.set_data_dtype(dtype)
+    header.set_sform(np.diag([spacing_mm] * 3 + [1]), code=1)
+    (tmp_path / "a.nii").write_bytes(header.binaryblock + bytes(1000))
+    tracemalloc.start()
+    with pytest.raises(InputError, match=cause):
+        read_scan(tmp_path / "a.nii")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10_000_000

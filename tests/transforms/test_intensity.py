@@ -3,11 +3,10 @@ import pytest
 
 from zonehop.studies.volume import Volume
 from zonehop.transforms import CLAHE, FlattenBias
-from zonehop.transforms.metatensors import to_metatensor
 
 
 def applied(transform, array, phantom):
-    return transform(to_metatensor(Volume(array.astype(np.float32), phantom.t2.affine)))[0].numpy()
+    return transform(Volume(array.astype(np.float32), phantom.t2.affine).to_metatensor())[0].numpy()
 
 
 @pytest.mark.parametrize("transform", [CLAHE(), FlattenBias()])

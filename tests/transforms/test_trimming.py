@@ -3,11 +3,10 @@ import pytest
 
 from zonehop.studies.volume import Volume, bounding_box
 from zonehop.transforms import TrimAird
-from zonehop.transforms.metatensors import to_metatensor
 
 
 def trimmed(array, phantom):
-    image = to_metatensor(Volume(array.astype(np.float32), phantom.t2.affine))
+    image = Volume(array.astype(np.float32), phantom.t2.affine).to_metatensor()
     return TrimAird("image")({"image": image})["image"][0]
 
 

@@ -7,9 +7,9 @@ import pytest
 from benchmarks.__main__ import BENCHMARKS
 from benchmarks.robustness import CHANGES, Scan, dice_after
 from benchmarks.tables import as_markdown, write_into
+from zonehop import bundle
 from zonehop.studies.discovery import find_cases
 from zonehop.studies.morphology import voxels_of
-from zonehop.workflows.segment import load_pipeline
 
 
 def test_a_table_replaces_its_own_place_and_nothing_else(tmp_path):
@@ -42,4 +42,4 @@ def test_the_gland_is_moved_as_far_as_the_table_says(axis, change, scan):
 @pytest.mark.parametrize("change", list(CHANGES)[1:])
 def test_a_changed_scan_keeps_its_outline(change, scan):
     """The shipped model learned this scan, so this guards against faults and is no measure of accuracy."""
-    assert dice_after(change, scan, load_pipeline().anatomy) > 0.88
+    assert dice_after(change, scan, bundle.load_steps("anatomy")) > 0.88

@@ -54,9 +54,9 @@ def test_every_output_of_the_starter_says_what_it_is(zonehop, tmp_path):
 
 
 def test_members_stay_in_their_zones_and_ensembles_are_their_disjunctions(phantom, phantom_case):
-    config = bundle.parse("lesions", models=STARTER, ensemble="all")
+    config = bundle.parse("inference", models=STARTER, ensemble="all")
     data = {name: getattr(phantom, name) for name in ("t2", "adc", "dwi", "zones")}
-    data = config.get_parsed_content("restrict")(config.get_parsed_content("steps").infer(data))
+    data = config.get_parsed_content("restrict")(config.get_parsed_content("lesion_steps").infer(data))
     maps, zones = data["pred"].numpy(), data["zones"].numpy()[0]
     for member, probability in zip(ALL_MEMBERS, maps, strict=True):
         assert probability.any()
@@ -69,10 +69,10 @@ def test_members_stay_in_their_zones_and_ensembles_are_their_disjunctions(phanto
 
 
 def test_an_empty_zone_gives_an_empty_result(phantom):
-    config = bundle.parse("lesions", models=STARTER, members=(PZ_ALL,))
+    config = bundle.parse("inference", models=STARTER, members=(PZ_ALL,))
     only_tz = Volume(phantom.zones.array & 2, phantom.zones.affine)
     data = {"t2": phantom.t2, "adc": phantom.adc, "dwi": phantom.dwi, "zones": only_tz}
-    assert not config.get_parsed_content("steps")(data)["pred"].any()
+    assert not config.get_parsed_content("lesion_steps")(data)["pred"].any()
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1e-6, 1e-12])

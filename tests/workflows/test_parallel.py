@@ -5,13 +5,16 @@ import subprocess
 import sys
 import threading
 import time
+import zipfile
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 from support import load
 
 from benchmarks.label_server import free_port
+from benchmarks.timing import ZONEHOP
 from zonehop import segment
 from zonehop.networks.nnunet.presets import PRESETS
 
@@ -99,3 +102,21 @@ def test_a_cluster_survives_a_killed_worker_and_trains_members(
     )
     assert zonehop(*command).status == 0
     assert len(list(tmp_path.glob("m/*/*/fold_all/checkpoint_final.pth"))) == 2
+
+
+def test_sigterm_ends_the_workers_and_removes_the_unpacked_scans(phantom_case, tmp_path):
+    with zipfile.ZipFile(tmp_path / "scans.zip", "w") as archive:
+        for n in range(30):
+            archive.write(phantom_case.t2, f"p{n}.nii.gz")
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [*ZONEHOP, "segment", tmp_path / "scans.zip", "--workers", "2", "-o", tmp_path / "out"]
+    process = psutil.Popen(command, env=os.environ | {"TMPDIR": str(scratch)})
+    while not list(tmp_path.glob("out/*/report.json")):
+        assert process.poll() is None
+        time.sleep(0.05)
+    workers = process.children(recursive=True)
+    assert list(scratch.glob("zonehop-*/*/*.nii.gz"))
+    process.terminate()
+    assert process.wait(30) == 143
+    _, left = psutil.wait_procs(workers, timeout=10)
+    assert ([one for one in left if one.status() != psutil.STATUS_ZOMBIE], list(scratch.glob("zonehop-*"))) == ([], [])

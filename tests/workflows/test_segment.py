@@ -86,7 +86,7 @@ def test_a_failed_case_stops_no_other_and_keeps_no_stale_mask(zonehop, phantom_c
     assert zonehop("segment", table, "-o", tmp_path / "out").status == 0
     (tmp_path / "scan.nii.gz").write_text("no longer a scan")
     assert zonehop("segment", table, "-o", tmp_path / "out").status == 1
-    assert [path.name for path in (tmp_path / "out/first").iterdir()] == ["report.json"]
+    assert [path.name for path in (tmp_path / "out/first").glob("[!.]*")] == ["report.json"]
     rows = list(csv.DictReader((tmp_path / "out/summary.csv").read_text().splitlines()))
     assert [(row["case"], row["status"]) for row in rows] == [("first", "failed"), ("'=1+1", "ok")]
 

@@ -1,5 +1,8 @@
+import shutil
+
+import openpyxl
 import pytest
-from support import report_of
+from support import RELEASED, report_of
 
 from zonehop import segment
 from zonehop.metrics.overlap import dice
@@ -40,3 +43,11 @@ def test_gland_masks_alone_train_a_repeatable_gland_model(zonehop, phantom_table
 def test_training_will_not_replace_a_file_that_is_no_model(zonehop, phantom_table):
     run = zonehop("train", "anatomy", phantom_table, "-o", phantom_table)
     assert (run.status, "is not a model" in run.err) == (2, True)
+
+
+def test_training_will_not_replace_a_workbook_and_keeps_an_earlier_model(zonehop, phantom_table, tmp_path):
+    openpyxl.Workbook().save(tmp_path / "cases.xlsx")
+    assert "is not a model" in zonehop("train", "anatomy", phantom_table, "-o", tmp_path / "cases.xlsx").err
+    shutil.copy(RELEASED / "paper.pt", tmp_path / "m.pt")
+    assert zonehop("train", "anatomy", phantom_table, "-o", tmp_path / "m.pt").status == 0
+    assert [Cascade.load(tmp_path / name).preset for name in ("m.pt", "m.kept-1.pt")] == ["default", "paper"]

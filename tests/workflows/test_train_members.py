@@ -86,9 +86,7 @@ def test_cross_validation_from_the_starter_compares_every_ensemble(zonehop, tabl
     scores = {row["method"]: row for row in rows if (row["structure"], row["metric"]) == ("lesions", "dice")}
     assert list(scores) == ["baseline", *(f"ensemble_{n}" for n in (1, 2, 3, 4))]
     assert (scores["ensemble_4"]["n"], float(scores["ensemble_4"]["mean"]) > 0.4) == ("4", True)
-    assert (
-        "synthetic" in bundle.parse("lesions", models=tmp_path / "models").get_parsed_content("network_def").trained_on
-    )
+    assert "synthetic" in bundle.load_steps("lesion_network", models=tmp_path / "models").trained_on
 
 
 def test_sm4tzpzs_trains_and_gives_zones(zonehop, table, tmp_path):

@@ -11,12 +11,11 @@ from monai.data import MetaTensor
 from zonehop.metrics.lesions import lesions_in
 from zonehop.metrics.masks import FIELD_OF_VIEW
 from zonehop.studies.errors import InputError
+from zonehop.studies.file_names import PROBABILITY
 from zonehop.studies.labels import LESION_THRESHOLD, MaskKind, Zone
-from zonehop.studies.masks import as_labels, as_zones, has_fractions
+from zonehop.studies.masks import as_labels, as_zones, has_fractions, read_together
 from zonehop.studies.volume import Grid, Volume
-from zonehop.transforms.metatensors import to_metatensor
-from zonehop.workflows.evaluation.mask_sets import PROBABILITY
-from zonehop.workflows.evaluation.pairing import Comparison, read_together
+from zonehop.workflows.evaluation.pairing import Comparison
 
 STRUCTURES = ("gland", "pz", "tz", "lesions", "lesions_pz", "lesions_tz")
 
@@ -70,7 +69,7 @@ def _channels(masks: Masks, affine: np.ndarray, whole: Grid) -> dict[str, Any]:
     def stacked(side: int) -> MetaTensor:
         nothing = np.zeros_like(next(iter(masks.values()))[side])
         channels = np.stack([masks[name][side] if name in masks else nothing for name in STRUCTURES])
-        tensor = to_metatensor(Volume(np.moveaxis(channels, 0, -1), affine))
+        tensor = Volume(np.moveaxis(channels, 0, -1), affine).to_metatensor()
         tensor.meta[FIELD_OF_VIEW] = whole.shape
         return tensor
 

@@ -12,15 +12,14 @@ from typing import Any
 import numpy as np
 
 from zonehop.metrics.statistics import RankTests, bootstrap_interval, describe, rank_tests
-from zonehop.reports.folders import refuse_to_replace_foreign
 from zonehop.reports.pages import data_url, render
 from zonehop.reports.plots import box_plots
-from zonehop.reports.spreadsheets import write_csv
-from zonehop.studies.case import folder_name
+from zonehop.reports.spreadsheets import csv_text
 from zonehop.studies.errors import InputError
-from zonehop.studies.files import write_atomically
-from zonehop.studies.tables import read_rows
+from zonehop.studies.naming import folder_name
+from zonehop.studies.tables import read_table
 from zonehop.workflows.evaluation.scores import CASES, COUNTS, SUMMARY
+from zonehop.workflows.output.guarded import PAGE_MARKS, GuardedFolder
 
 LABELS = {
     "dice": "Dice",
@@ -30,7 +29,11 @@ LABELS = {
     "average_hausdorff_mm": "Average HD (mm)",
     "false_positive": "False-positive patients",
 }
-FILE_NAMES = ("comparison.csv", "tests.csv", "comparison.html")
+MARKS = {
+    "comparison.csv": ("structure", "metric", "method", "notice"),
+    "tests.csv": ("structure", "metric", "statistic", "notice"),
+    "comparison.html": PAGE_MARKS,
+}
 
 Scores = dict[tuple[str, str], dict[str, float]]  # (structure, case) → metric → value
 
@@ -63,7 +66,7 @@ def compare(results: Sequence[Path], output_dir: Path) -> list[str]:
     tables = [path / CASES if path.is_dir() else path for path in results]
     if len(tables) < 2 or len({table.resolve() for table in tables}) < len(tables):
         raise InputError("A comparison needs two or more different results of `zonehop evaluate`.")
-    refuse_to_replace_foreign(output_dir, *FILE_NAMES)
+    (folder := GuardedFolder(output_dir)).require_free(MARKS)
     _require_one_tolerance(tables)
     methods = dict(zip(_method_names(tables), map(_read_scores, tables), strict=True))
     shared = [key for key in next(iter(methods.values())) if all(key in scores for scores in methods.values())]
@@ -74,10 +77,9 @@ def compare(results: Sequence[Path], output_dir: Path) -> list[str]:
         for method, scores in methods.items()
         if len(scores) > len(shared)
     ]
-    sections = [_section(structure, methods, shared, output_dir) for structure in dict(shared)]
-    _write_tables(list(methods), sections, output_dir)
+    sections = [_section(structure, methods, shared, folder) for structure in dict(shared)]
     page = render("comparison.html", methods=list(methods), sections=sections, notes=notes)
-    write_atomically(output_dir / "comparison.html", page)
+    folder.write({**_tables(list(methods), sections), "comparison.html": page})
     return notes
 
 
@@ -99,7 +101,8 @@ def _require_one_tolerance(tables: list[Path]) -> None:
 
 def _read_scores(table: Path) -> Scores:
     scores: Scores = {}
-    for line, row in read_rows(table, required=("case", "structure", "dice")).items():
+    for record in read_table(table, {f"`{name}`": name for name in ("case", "structure", "dice")}).rows:
+        line, row = record.line, {name: cell for name, cell in record.cells.items() if cell and not record.overflows}
         try:
             values = {name: float(row[name].replace(",", ".")) for name in (*LABELS, *COUNTS) if name in row}
             key = row["structure"], row["case"]
@@ -111,7 +114,7 @@ def _read_scores(table: Path) -> Scores:
 
 
 def _section(
-    structure: str, methods: Mapping[str, Scores], shared: list[tuple[str, str]], output_dir: Path
+    structure: str, methods: Mapping[str, Scores], shared: list[tuple[str, str]], folder: GuardedFolder
 ) -> dict[str, Any]:
     def complete(metric: str) -> np.ndarray:
         values = np.array(
@@ -128,12 +131,12 @@ def _section(
     plot = None
     if plotted := {column.label: column.values for column in columns if column.metric in ("dice", "tolerant_dice")}:
         image = box_plots(structure, list(methods), plotted)
-        write_atomically(output_dir / folder_name(f"boxplot_{structure}.png"), image)
+        folder.write({folder_name(f"boxplot_{structure}.png"): image})
         plot = data_url(image, "image/png")
     return {"structure": structure, "columns": columns, "distributions": distributions, "plot": plot}
 
 
-def _write_tables(methods: list[str], sections: list[dict[str, Any]], output_dir: Path) -> None:
+def _tables(methods: list[str], sections: list[dict[str, Any]]) -> dict[str, str]:
     means, tests = [], []
     for section in sections:
         for column in section["columns"]:
@@ -152,5 +155,4 @@ def _write_tables(methods: list[str], sections: list[dict[str, Any]], output_dir
                 }
                 for (a, b), (p, holm) in result.pairs.items()
             ]
-    write_csv(output_dir / "comparison.csv", means)
-    write_csv(output_dir / "tests.csv", tests)
+    return {"comparison.csv": csv_text(means), "tests.csv": csv_text(tests)}

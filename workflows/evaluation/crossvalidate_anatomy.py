@@ -13,20 +13,22 @@ import numpy as np
 from zonehop import bundle
 from zonehop.metrics.statistics import describe
 from zonehop.networks.pshop.complexity import count_operations, count_parameters
-from zonehop.reports.folders import refuse_to_replace_foreign
-from zonehop.reports.spreadsheets import write_csv
+from zonehop.reports.spreadsheets import csv_text
 from zonehop.studies.case import Case
 from zonehop.studies.errors import InputError
 from zonehop.studies.folds import assign_folds
 from zonehop.workflows.cohort import Cohort
 from zonehop.workflows.evaluation.mask_sets import CaseMasks, find_masks
 from zonehop.workflows.evaluation.pairing import pair_cases
-from zonehop.workflows.evaluation.scores import CASES, SUMMARY, summarise
+from zonehop.workflows.evaluation.scores import MARKS, summarise
+from zonehop.workflows.fingerprints import digest, digest_case
+from zonehop.workflows.output.guarded import GuardedFolder
 from zonehop.workflows.parallel import Workers
-from zonehop.workflows.resuming import claim, digest, digest_case
+from zonehop.workflows.resuming import claim
 from zonehop.workflows.segment import load_pipeline
 from zonehop.workflows.training.anatomy import NO_MASKS, training_config, training_items
 
+TABLE = "table.csv"
 LABELLER = "anatomy_by"  # a case table's column that keeps model-labelled masks apart from people's
 
 
@@ -50,7 +52,7 @@ class AnatomyCrossValidation:
         folds, self.output_dir = self._assign(), self.output_dir.absolute()
         if strays := set(only) - set(folds.values()):
             raise InputError(f"There is no fold {min(strays)}; they count from 0 to {max(folds.values())}.")
-        refuse_to_replace_foreign(self.output_dir, CASES, SUMMARY, "table.csv")
+        GuardedFolder(self.output_dir).require_free({**MARKS, TABLE: ("preset", "structure", "notice")})
         settings = asdict(self._config().get_parsed_content("settings"))
         cases = digest([digest_case(case) for case in self.cases])
         claim(self.output_dir, {"cases": cases, "folds": folds, "seed": self.seed, "settings": settings})
@@ -84,7 +86,7 @@ class AnatomyCrossValidation:
             others = [case for case in self.cases if folds[case.name] != fold]
             self._config(cases=others, model=model).get_parsed_content("train::trainer").run()
         if not model.with_name("predictions").joinpath("summary.csv").exists():
-            held_out = [case for case in self.cases if folds[case.name] == fold]
+            held_out = [case.with_masks(()) for case in self.cases if folds[case.name] == fold]
             Cohort(held_out, load_pipeline(model=model), model.with_name("predictions")).run()
 
     def _score(self, cases: list[Case], folds: dict[str, int]) -> dict[str, Any]:
@@ -103,11 +105,11 @@ class AnatomyCrossValidation:
             summary[f"by_{LABELLER}"] = {who: summarise([r for r in rows if r[LABELLER] == who]) for who in labellers}
         summary["complexity"] = self._complexity(cases[0], self._model(folds[cases[0].name]))
         summary["table"] = [{"preset": self.preset} | line | summary["complexity"] for line in _paper_table(rows)]
-        write_csv(self.output_dir / "table.csv", summary["table"])
+        GuardedFolder(self.output_dir).write({TABLE: csv_text(summary["table"])})
         return evaluation.save(rows, summary)
 
     def _complexity(self, case: Case, model: Path) -> dict[str, Any]:
-        steps = load_pipeline(model=model).anatomy
+        steps = bundle.load_steps("anatomy", model=model)
         scan = steps.preprocessing({"image": case.t2})["image"][None]
         return {
             "parameters": count_parameters(steps.network),

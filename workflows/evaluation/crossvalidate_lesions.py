@@ -42,8 +42,8 @@ def _folder(output_dir: Path, ensemble: str) -> Path:
 
 def _predict_fold(trainer: MemberTrainer, names: list[str], fold: int, output_dir: Path) -> None:
     """Every member predicts each case once; the ensembles are disjunctions of those five maps."""
-    config = bundle.parse("lesions", models=trainer.workspace.root, ensemble="all", fold=fold, device=trainer.device)
-    steps, restrict = config.get_parsed_content("steps"), config.get_parsed_content("restrict")
+    config = bundle.parse("inference", models=trainer.workspace.root, ensemble="all", fold=fold, device=trainer.device)
+    steps, restrict = config.get_parsed_content("lesion_steps"), config.get_parsed_content("restrict")
     for case in tqdm([case for case in trainer.cases.values() if case.name in names], desc=f"Fold {fold}", unit="case"):
         if (truth := output_dir / "truth" / case.name / "lesions.nii.gz").exists():
             continue

@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-import json
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from zonehop.studies.case import Case, with_distinct_names
+from zonehop.studies.case import Case
+from zonehop.studies.case_tables import read_case_table, require_sound
 from zonehop.studies.datasets import read_dataset
 from zonehop.studies.dicom.segmentations import find_segmentation, kinds_in
 from zonehop.studies.errors import InputError
+from zonehop.studies.file_names import PROBABILITY, UNNAMED_MASK, FileName
 from zonehop.studies.files import require_file, visible_files
 from zonehop.studies.image_files import image_stem, image_suffix, read_image_file
 from zonehop.studies.labels import MaskKind, zone_values
 from zonehop.studies.masks import has_fractions
-from zonehop.studies.tables import TABLE_SUFFIXES, read_case_table
+from zonehop.studies.naming import with_distinct_names
+from zonehop.studies.tables import TABLE_SUFFIXES
+from zonehop.workflows.output.case_folder import REPORT, CaseFolder
 
-PROBABILITY = "lesion_probability"
-UNNAMED = "unnamed"
 SCAN_WORDS = r"t2w?|0000"
-ENDING = re.compile(
-    rf"(?P<case>.*?)(?:^|[_.-])(?:(?P<role>gland|zones|lesions|{PROBABILITY})"
-    r"|(?P<scan>t2w?|adc|dwi|hbv|cor|sag|aligned|biopsies)|(?P<plain>mask|labels?|seg|segmentation|pred|gt))",
-    re.IGNORECASE,
-)
+MASK_ROLES = (*MaskKind, PROBABILITY, UNNAMED_MASK)
 SMALLEST_GLAND_ML = 10
 MASKS_TO_SAMPLE = 12
 
@@ -34,7 +32,7 @@ MASKS_TO_SAMPLE = 12
 @dataclass
 class CaseMasks:
     name: str
-    paths: dict[str, Path] = field(default_factory=dict)  # by `MaskKind`, `PROBABILITY` or `UNNAMED`
+    paths: dict[str, Path] = field(default_factory=dict)  # by `MaskKind`, `PROBABILITY` or `UNNAMED_MASK`
     zone_values: tuple[int, int] | None = None
     failed: bool = False  # `segment` gave up on it, which counts as predicting nothing
 
@@ -49,7 +47,7 @@ def find_masks(path: Path, zone_order: str | None = None) -> list[CaseMasks]:
     if (path / "dataset.json").is_file() and (path / "labelsTr").is_dir():
         found = [CaseMasks.of(case) for case in read_dataset(path)]
     elif path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir():
-        found = [CaseMasks.of(case) for case in with_distinct_names(read_case_table(path))]
+        found = [CaseMasks.of(case) for case in with_distinct_names(require_sound(_with_files(path)))]
     elif path.is_file() and find_segmentation(path):
         found = [CaseMasks(path.stem, dict.fromkeys(kinds_in(path), path), (1, 2))]
     elif path.is_dir():
@@ -64,27 +62,31 @@ def find_masks(path: Path, zone_order: str | None = None) -> list[CaseMasks]:
     return found
 
 
+def _with_files(table: Path) -> list[Case]:
+    return [case for case in read_case_table(table) if case.sources()]
+
+
 def _masks_in_files(files: list[Path]) -> list[CaseMasks]:
-    cases: dict[str, CaseMasks] = {}
-    for file in files:
-        if file.name == "report.json":
-            masks = cases.setdefault(file.parent.name, CaseMasks(file.parent.name))
-            masks.failed, masks.zone_values = _has_failed(file), (1, 2)
-        ending = ENDING.fullmatch(image_stem(file))
-        if not image_suffix(file) or (ending and ending["scan"] and len(files) > 1):
-            continue
-        name = (ending["case"] or file.parent.name) if ending else image_stem(file)
-        role = ((ending and ending["role"]) or UNNAMED).lower()
-        if (earlier := cases.setdefault(name, CaseMasks(name)).paths.setdefault(role, file)) != file:
-            raise InputError(f"{earlier} and {file} are both masks of {name}; give a folder with one of them.")
+    results = {file.parent: _masks_of_result(CaseFolder(file.parent)) for file in files if file.name == REPORT}
+    cases = {masks.name: masks for masks in results.values()}
+    for file in (file for file in files if image_suffix(file) and file.parent not in results):
+        case, role = FileName.of(file)
+        if role in MASK_ROLES or not role or len(files) == 1:
+            name, role = case or (file.parent.name if role else image_stem(file)), role if role in MASK_ROLES else ""
+            if (
+                earlier := cases.setdefault(name, CaseMasks(name)).paths.setdefault(role or UNNAMED_MASK, file)
+            ) != file:
+                raise InputError(f"{earlier} and {file} are both masks of {name}; give a folder with one of them.")
+    if len({masks.name for masks in results.values()}) < len(results):
+        raise InputError(f"{os.path.commonpath(list(results))} holds several output folders; give one.")
     return list(cases.values())
 
 
-def _has_failed(report: Path) -> bool:
-    try:
-        return json.loads(report.read_bytes())["status"] == "failed"
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{report} is not a report of `zonehop segment`; move it away.") from error
+def _masks_of_result(folder: CaseFolder) -> CaseMasks:
+    if not (report := folder.report()):
+        raise InputError(f"{folder.path / REPORT} is not a report of `zonehop segment`; move it away.")
+    paths = {role: path for role in (*MaskKind, PROBABILITY) if (path := folder.path / f"{role}.nii.gz").exists()}
+    return CaseMasks(folder.path.name, paths, (1, 2), failed=report.status == "failed")
 
 
 def pair_by_name(predicted: list[CaseMasks], truth: list[CaseMasks]) -> list[tuple[CaseMasks, CaseMasks]]:

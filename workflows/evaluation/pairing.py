@@ -1,19 +1,14 @@
-"""Pairs of predicted and true masks, and how they are brought onto one grid."""
+"""Pairs of predicted and true masks."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from zonehop.studies.errors import InputError
+from zonehop.studies.file_names import PROBABILITY, UNNAMED_MASK
 from zonehop.studies.labels import MaskKind
-from zonehop.studies.masks import read_stored_mask
-from zonehop.studies.volume import Grid, Volume, bounding_box
-from zonehop.workflows.evaluation.mask_sets import PROBABILITY, UNNAMED, CaseMasks, find_masks, guess_kind, pair_by_name
-
-StoredMask = tuple[Path | None, MaskKind]
+from zonehop.workflows.evaluation.mask_sets import CaseMasks, find_masks, guess_kind, pair_by_name
 
 
 @dataclass(frozen=True)
@@ -96,9 +91,9 @@ def _name_the_masks(sides: dict[str, list[CaseMasks]], kind: MaskKind | None) ->
     """Give every mask whose file name does not tell its kind one, and return what was assumed."""
     assumptions = []
     for side, other in (("truth", "predicted"), ("predicted", "truth")):
-        if not (paths := [masks.paths[UNNAMED] for masks in sides[side] if UNNAMED in masks.paths]):
+        if not (paths := [masks.paths[UNNAMED_MASK] for masks in sides[side] if UNNAMED_MASK in masks.paths]):
             continue
-        known = {role for masks in sides[other] for role in masks.paths} - {UNNAMED}
+        known = {role for masks in sides[other] for role in masks.paths} - {UNNAMED_MASK}
         if kind:
             assumed = kind
         elif known and known <= {"lesions", PROBABILITY}:
@@ -112,27 +107,5 @@ def _name_the_masks(sides: dict[str, list[CaseMasks]], kind: MaskKind | None) ->
 
 def _rename(cases: list[CaseMasks], kind: MaskKind) -> None:
     for masks in cases:
-        if UNNAMED in masks.paths:
-            masks.paths.setdefault(kind, masks.paths.pop(UNNAMED))
-
-
-def read_together(truth: StoredMask, *others: StoredMask) -> tuple[Grid, list[Volume]]:
-    """The truth's whole grid, and every mask on its voxels, in a box that holds all that any of them marks.
-
-    A mask without a path is empty.
-    """
-    assert truth[0]
-    first = read_stored_mask(truth[0], truth[1])
-    whole, parts = first.grid, [_marked_part(first)]
-    for path, kind in others:
-        volume = read_stored_mask(path, kind) if path else Volume(np.zeros((0, 0, 0), np.uint8), whole.affine)
-        if path and not whole.overlaps(volume.grid):
-            raise InputError(f"{path} and {truth[0]} share no space; check that they are of the same scan.")
-        parts.append(_marked_part(volume))
-    corners = [part.grid.corners_mm() for part in parts if part.array.size] or [whole.to_world(np.zeros((1, 3)))]
-    grid = whole.around(np.concatenate(corners))
-    return whole, [part.pasted(grid, nearest=True) for part in parts]
-
-
-def _marked_part(volume: Volume) -> Volume:
-    return volume.crop(bounding_box(volume.array > 0 if volume.array.dtype.kind == "f" else volume.array))
+        if UNNAMED_MASK in masks.paths:
+            masks.paths.setdefault(kind, masks.paths.pop(UNNAMED_MASK))

@@ -13,13 +13,13 @@ import numpy as np
 
 from zonehop.metrics.lesions import LesionCounts
 from zonehop.metrics.statistics import describe
-from zonehop.reports.folders import refuse_to_replace_foreign
-from zonehop.reports.spreadsheets import write_csv
-from zonehop.studies.files import write_atomically
+from zonehop.reports.spreadsheets import csv_text
 from zonehop.studies.image_files import RESEARCH_USE
+from zonehop.workflows.output.guarded import GuardedFolder
 
 FORMAT_VERSION = 1
 CASES, SUMMARY = "cases.csv", "summary.json"
+MARKS = {CASES: ("case", "structure", "tolerant_dice", "notice"), SUMMARY: ("format_version", "notice", "structures")}
 COUNTS = tuple(f"{count}_lesions" for count in LesionCounts._fields)
 
 Rows = Sequence[Mapping[str, Any]]
@@ -41,10 +41,10 @@ def summarise(rows: Rows) -> dict[str, dict[str, Any]]:
 
 
 def save_scores(output_dir: Path, rows: Rows, summary: Mapping[str, Any]) -> None:
-    refuse_to_replace_foreign(output_dir, CASES, SUMMARY)
-    write_csv(output_dir / CASES, rows)
+    """Write cases.csv and summary.json."""
+    (folder := GuardedFolder(output_dir)).require_free(MARKS)
     content = {"format_version": FORMAT_VERSION, "notice": RESEARCH_USE, **summary}
-    write_atomically(output_dir / SUMMARY, json.dumps(_without_nan(content), indent=2) + "\n")
+    folder.write({CASES: csv_text(rows), SUMMARY: json.dumps(_without_nan(content), indent=2) + "\n"})
 
 
 def _without_nan(value: Any) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 import threading
-import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +18,9 @@ from zonehop import bundle
 from zonehop.networks.pshop import PRESETS
 from zonehop.networks.pshop.cascade import Cascade, TrainingScan
 from zonehop.studies.case import Case
+from zonehop.studies.case_tables import require_sound
 from zonehop.studies.errors import InputError
+from zonehop.studies.files import keep_aside
 from zonehop.transforms import RandAcquisitiond
 
 MAX_COPIES = 32
@@ -38,10 +39,11 @@ def training_config(preset: str, steps: int | None = None, **overrides: Any) -> 
 
 
 def training_items(cases: Iterable[Case]) -> list[dict[str, Any]]:
-    items: list[dict[str, Any]] = [{"image": case.t2, "label": case} for case in cases if case.has_anatomy]
-    if unusable := next((item["label"] for item in items if not item["image"]), None):
-        raise InputError(f"Case {unusable.name}: {unusable.problem or 'it has no T2 scan; add one.'}")
-    return items
+    """A dictionary for MONAI's transforms from each case that has a gland or zone mask."""
+    usable = require_sound([case for case in cases if case.has_anatomy])
+    if lacking := next((case for case in usable if not case.t2), None):
+        raise InputError(f"Case {lacking.name} has no T2 scan; add one.")
+    return [{"image": case.t2, "label": case} for case in usable]
 
 
 def describe(cases: list[Case]) -> str:
@@ -51,12 +53,22 @@ def describe(cases: list[Case]) -> str:
 
 
 def check_model_path(path: Path) -> None:
-    """Fail before the training rather than after it."""
+    """Raise `InputError` unless a model can be written there, so that it fails before the training and not after."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; name the model's file, such as {path / 'model.pt'}.")
-    if path.exists() and not (path.suffix != ".zip" and zipfile.is_zipfile(path)):
-        raise InputError(f"{path} exists and is not a model; choose another name.")
+    try:
+        if path.exists():
+            Cascade.load(path)
+    except InputError:
+        raise InputError(f"{path} exists and is not a model; choose another name.") from None
     path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def save_model(network: Cascade, path: Path) -> None:
+    """Write a model. One that is there already took someone's time to train, and is kept beside it."""
+    if path.exists():
+        print(f"The earlier {path.name} is kept as {keep_aside(path).name}.")
+    network.save(path)
 
 
 @dataclass
@@ -81,7 +93,7 @@ class AnatomyTrainer:
         else:
             self.network.fit(scans, self.seed)
             self.network.trained_on = describe(cases)
-        self.network.save(self.model_file)
+        save_model(self.network, Path(self.model_file))
         return self.network
 
     def _scans(self, index: int) -> Iterator[TrainingScan]:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from zonehop.studies.case import Case
+from zonehop.studies.case_tables import require_sound
 from zonehop.studies.errors import InputError
 from zonehop.studies.labels import MaskKind
 from zonehop.studies.lesion_truth import read_true_lesions
@@ -16,23 +17,24 @@ from zonehop.studies.masks import read_anatomy, read_mask_on
 from zonehop.studies.sources import read_scan
 from zonehop.studies.study import read_study
 from zonehop.studies.volume import Volume
+from zonehop.workflows.anatomy_sources import anatomy_source
 from zonehop.workflows.segment import load_pipeline
 
 
 @dataclass
 class Examples:
-    """`read` gives the dictionary that `config`'s preprocessing takes, with a `label` channel per target."""
+    """`read` gives the dictionary that `preprocessing` takes, with a `label` channel per target."""
 
     cases: Iterable[Case]
     description: str = ""
-    caveat: str = ""
+    synthetic: bool = False
 
-    config: ClassVar[str]
+    preprocessing: ClassVar[str]  # a key of inference.yaml
     column: ClassVar[str]
     targets: ClassVar[tuple[str, ...]]
 
     def __post_init__(self) -> None:
-        self.cases = [case for case in self.cases if getattr(case, self.column)]
+        self.cases = require_sound([case for case in self.cases if getattr(case, self.column)])
         if not self.cases:
             raise InputError(f"No case has a mask in a `{self.column}` column; add one for each case to train on.")
 
@@ -43,21 +45,25 @@ class Examples:
 class LesionExamples(Examples):
     """A patient without lesions needs an empty mask: a blank cell means that nobody looked."""
 
-    config, column, targets = "lesions", "lesions", ("lesion",)
+    preprocessing, column, targets = "lesion_preprocessing", "lesions", ("lesion",)
 
     def read(self, case: Case) -> dict[str, Any] | None:
         study = read_study(case)
-        study.require(case.name)
+        try:
+            study.require_diffusion()
+        except InputError as error:
+            raise InputError(f"{case.name}: {error}") from None
         if not (truth := read_true_lesions(case, study.t2.grid)):
             return None
-        zones = load_pipeline().find_zones(case, study).labels
+        zones = anatomy_source(case.with_masks(["zones"]), load_pipeline().anatomy)(study).zones
+        assert zones
         if case.gland:
             zones = Volume(zones.array * (read_mask_on(case.gland, zones.grid, MaskKind.GLAND).array > 0), zones.affine)
         return {**study.scans, "zones": zones, "label": truth}
 
 
 class ZoneExamples(Examples):
-    config, column, targets = "sm4tzpzs", "zones", ("pz", "tz")
+    preprocessing, column, targets = "zone_preprocessing", "zones", ("pz", "tz")
 
     def read(self, case: Case) -> dict[str, Any]:
         assert case.t2

@@ -27,8 +27,9 @@ from zonehop.studies.members import Member
 from zonehop.studies.volume import Volume
 from zonehop.transforms import MaskByZone
 from zonehop.transforms.metatensors import to_volumes
+from zonehop.workflows.fingerprints import digest, digest_case
 from zonehop.workflows.parallel import Workers
-from zonehop.workflows.resuming import claim, digest, digest_case
+from zonehop.workflows.resuming import claim
 from zonehop.workflows.training.examples import Examples
 
 STEPS_TO_WARM_UP, STEPS_TO_TIME = 2, 8
@@ -91,16 +92,15 @@ class MemberTrainer:
             for member in missing:
                 count = len(self.workspace.case_names(member))
                 dataset = describe_dataset(
-                    member, self.spacing_mm, count, self._describe(positive), self.examples.caveat
+                    member, self.spacing_mm, count, self._describe(positive), self.examples.synthetic
                 )
                 self.workspace.prepare(member, dataset, folds, self.preset, self.start.get(member))
         return json.loads(folds_file.read_bytes())
 
     def _write_raw(self, members: Sequence[Member]) -> dict[str, bool]:
         """Returns whether each case that was used has anything to find."""
-        preprocessing = bundle.parse(self.examples.config, spacing_mm=self.spacing_mm).get_parsed_content(
-            "preprocessing"
-        )
+        spacings = {"spacing_mm": self.spacing_mm, "zone_spacing_mm": self.spacing_mm}
+        preprocessing = bundle.load_steps(self.examples.preprocessing, **spacings)
         positive, learnable = {}, set()
         for name, case in tqdm(self.cases.items(), desc="Reading", unit="case"):
             if (data := self.examples.read(case)) is None:

@@ -17,13 +17,12 @@ from zonehop.studies.errors import InputError
 from zonehop.studies.files import write_atomically
 from zonehop.studies.image_files import nifti_bytes, read_image_file
 from zonehop.studies.labels import MaskKind
+from zonehop.studies.masks import read_together
 from zonehop.studies.members import ALL_MEMBERS
 from zonehop.studies.synthetic.lesions import LesionPattern, paint_lesions, patterns_of
 from zonehop.studies.volume import Grid, Volume, bounding_box
-from zonehop.workflows.evaluation.pairing import read_together
 from zonehop.workflows.training.examples import LesionExamples
 
-CAVEAT = "The lesion models were trained on synthetic lesions and are not validated."
 COPIES = 160
 LESIONS_IN_A_COPY = (0, 1, 2, 2, 3, 3)
 
@@ -36,7 +35,7 @@ def build_starter(cases: list[Case], masks: Path, leave_out: Sequence[str], outp
     patterns = list(_read_patterns(masks))
     synthetic = list(_synthesise(hosts, patterns, output_dir / "synthetic", np.random.default_rng(seed)))
     description = f"{len(synthetic)} copies of {len(list(hosts.cases))} real studies, with synthetic lesions."
-    examples = LesionExamples(synthetic, description, CAVEAT)
+    examples = LesionExamples(synthetic, description, synthetic=True)
     config = bundle.parse(
         "train_lesions",
         examples=examples,

@@ -9,6 +9,7 @@ from monailabel.interfaces.app import MONAILabelApp
 import zonehop
 from zonehop.bundle import ROOT
 from zonehop.scripts.hosts.label_tasks import LeastConfident, Refine, Segment
+from zonehop.workflows.lesion_sources import LesionsByModel
 from zonehop.workflows.segment import load_pipeline
 from zonehop.workflows.training.refining import Refinery
 
@@ -23,8 +24,8 @@ class ZonehopApp(MONAILabelApp):
 
     def init_infers(self) -> dict[str, Any]:
         tasks = {"zones": Segment(self.refinery, False, "PZ and TZ, from an axial T2.")}
-        if lesions := load_pipeline(model=self.refinery.model).lesions:
-            description = f"Suspected lesions, from T2, ADC and DWI in one 4D NIfTI. {lesions.network.caveat}"
+        if isinstance(lesions := load_pipeline(model=self.refinery.model).lesions, LesionsByModel):
+            description = f"Suspected lesions, from T2, ADC and DWI in one 4D NIfTI. {lesions.model.caveat}"
             tasks["lesions"] = Segment(self.refinery, True, description)
         return tasks
 
