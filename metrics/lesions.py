@@ -11,6 +11,8 @@ from zonehop.studies.morphology import label_lesions, zone_of
 
 
 class LesionCounts(NamedTuple):
+    """How one patient's predicted lesions meet the true ones."""
+
     true: int
     predicted: int
     missed: int  # true lesions that no predicted voxel overlaps
@@ -27,6 +29,7 @@ def shared_voxels(true_numbers: np.ndarray, predicted_numbers: np.ndarray) -> np
 
 
 def count_lesions(predicted: np.ndarray, truth: np.ndarray) -> LesionCounts:
+    """Count the 26-connected lesions of two boolean masks, and how they overlap."""
     touching = shared_voxels(label_lesions(truth)[0], label_lesions(predicted)[0])[1:, 1:] > 0
     hits = touching.sum(axis=1)
     spurious = touching.sum(axis=0) == 0

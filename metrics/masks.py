@@ -38,18 +38,24 @@ class MaskPair:
 
     @property
     def spacing_mm(self) -> np.ndarray:
+        """The voxel size. Asking for an unknown one is an error."""
         if self.known_spacing_mm is None:
             raise ValueError("This metric needs the voxel size: give MetaTensors with an affine, or `spacing=`.")
         return self.known_spacing_mm
 
     def tensors(self) -> list[torch.Tensor]:
+        """Both masks as MONAI's functions take them."""
         return [torch.from_numpy(mask)[None, None] for mask in (self.predicted, self.truth)]
 
 
 class MaskMetric(CumulativeIterationMetric):
-    """Scores every channel, or those in `channels`; leave the background out. Undefined scores are NaN.
+    """A MONAI metric on binary masks, (batch, structures, x, y, z), without a background channel.
 
-    The voxel size comes from the tensors' affine, or from `spacing=` in the call. It is never assumed.
+    Undefined scores are NaN. The voxel size comes from the tensors' affine, or from `spacing=` in the call.
+    It is never assumed.
+
+    Args:
+        channels: the structures to score; by default all.
     """
 
     def __init__(self, channels: Sequence[int] | None = None) -> None:
@@ -57,7 +63,8 @@ class MaskMetric(CumulativeIterationMetric):
         self.channels = channels
 
     @abstractmethod
-    def score(self, pair: MaskPair) -> float: ...
+    def score(self, pair: MaskPair) -> float:
+        """One structure's score, or NaN where it is undefined."""
 
     def aggregate(self) -> torch.Tensor:
         """Each channel's mean over the cases where the score is defined."""
@@ -104,7 +111,7 @@ def _spacings(y_pred: torch.Tensor, y: torch.Tensor, given: Any) -> Sequence[np.
 
 
 class AgreementMetric(MaskMetric):
-    """Undefined where the truth is empty; `worst` where a true structure was missed altogether."""
+    """A metric of how well two masks agree: undefined where the truth is empty, and `worst` for a miss."""
 
     def score(self, pair: MaskPair) -> float:
         if not pair.truth.any():
@@ -112,19 +119,31 @@ class AgreementMetric(MaskMetric):
         return self.compare(pair) if pair.predicted.any() else self.worst(pair)
 
     @abstractmethod
-    def compare(self, pair: MaskPair) -> float: ...
+    def compare(self, pair: MaskPair) -> float:
+        """The score of two masks, neither of which is empty."""
 
     def worst(self, pair: MaskPair) -> float:
+        """The score of a miss."""
         return 0.0
 
 
 class DiceMetric(AgreementMetric):
+    """The Dice coefficient. A miss scores 0, and an empty truth is undefined."""
+
     def compare(self, pair: MaskPair) -> float:
         return dice(pair.predicted, pair.truth)
 
 
 class TolerantDiceMetric(AgreementMetric):
-    """DSCτ. One shared voxel can give 1, so show Dice beside it."""
+    """The tolerant Dice, DSCτ, of Vaitulevičius et al. One shared voxel can give 1, so show Dice beside it.
+
+    Args:
+        tolerance_mm: errors this near the other mask are forgiven.
+        channels: the structures to score; by default all.
+
+    Example:
+        >>> TolerantDiceMetric(tolerance_mm=5)(predicted, truth, spacing=(0.5, 0.5, 3))
+    """
 
     def __init__(self, tolerance_mm: float = TOLERANCE_MM, channels: Sequence[int] | None = None) -> None:
         super().__init__(channels)
@@ -135,7 +154,7 @@ class TolerantDiceMetric(AgreementMetric):
 
 
 class SurfaceDiceMetric(AgreementMetric):
-    """MONAI's surface Dice."""
+    """MONAI's surface Dice: the share of both surfaces that lies within `tolerance_mm` of the other."""
 
     def __init__(self, tolerance_mm: float = SURFACE_TOLERANCE_MM, channels: Sequence[int] | None = None) -> None:
         super().__init__(channels)

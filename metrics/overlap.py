@@ -11,6 +11,7 @@ TOLERANCE_MM = 5.0
 
 
 def dice(predicted: np.ndarray, truth: np.ndarray) -> float:
+    """Twice the shared voxels, over the sum of both masks' voxels."""
     return 2 * np.count_nonzero(predicted & truth) / (np.count_nonzero(predicted) + np.count_nonzero(truth))
 
 

@@ -24,9 +24,11 @@ class DetectionMetric(Cumulative, Metric):
                 self.extend(torch.tensor(rows, dtype=torch.float64))
 
     def rows(self, detections: np.ndarray, truth: np.ndarray) -> list[tuple[bool, float]]:
+        """One case's rows, from its candidates and its boolean truth."""
         raise NotImplementedError
 
     def gathered(self) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each row so far is positive, and its confidence."""
         rows = self.get_buffer()
         positive, confidence = np.empty((2, 0)) if rows is None else rows.numpy().T
         return positive > 0, confidence

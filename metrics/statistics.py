@@ -33,6 +33,8 @@ def bootstrap_interval(values: np.ndarray) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class RankTests:
+    """The outcome of `rank_tests`."""
+
     test: str
     statistic: float
     p: float

@@ -27,8 +27,10 @@ _TEMPLATES.filters["number"] = _number
 
 
 def render(template: str, **values: Any) -> str:
+    """A page from one of the templates."""
     return _TEMPLATES.get_template(template).render({"notice": RESEARCH_USE, **values})
 
 
 def data_url(content: bytes, media_type: str) -> str:
+    """A file as a URL that a page can hold."""
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

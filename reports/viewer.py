@@ -24,6 +24,7 @@ COLOURS = {"pz": "#4cc9f0", "tz": "#ffd166", "gland": "#80ed99", "lesions": "#ff
 
 
 def rgb(structure: str) -> list[int]:
+    """A structure's colour, from 0 to 255."""
     return list(bytes.fromhex(COLOURS[structure][1:]))
 
 
@@ -37,6 +38,7 @@ class Viewer:
 
     @classmethod
     def of(cls, scans: Mapping[str, Volume], gland: Volume, zones: Volume | None, lesions: Volume | None) -> Viewer:
+        """The view of a result."""
         grid = _view_of(Volume(np.logical_or(gland.array, lesions.array), gland.affine) if lesions else gland)
         labels = (zones or gland).resampled(grid, nearest=True).array
         masks = {zone.name.lower(): labels == zone for zone in (Zone.PZ, Zone.TZ)} if zones else {"gland": labels > 0}
@@ -57,6 +59,7 @@ class Viewer:
         return _widest(np.any(list(self.masks.values()), axis=0))
 
     def slice_of(self, lesion: int) -> int:
+        """The slice on which a lesion is widest."""
         return _widest(self.masks["lesions"] == lesion)
 
     def slices(self) -> list[dict[str, Any]]:
@@ -70,6 +73,7 @@ class Viewer:
         ]
 
     def thumbnail(self, label: str = RESEARCH_USE) -> bytes:
+        """The key slice as a JPEG, with `label` under it."""
         z = self.key_slice
         picture = cv2.cvtColor(np.ascontiguousarray(self.scans["t2"][..., z].T), cv2.COLOR_GRAY2BGR)
         for name, mask in self.masks.items():

@@ -11,6 +11,7 @@ from zonehop.workflows.segment import load_pipeline
 
 
 def run_demo(output_dir: Path) -> list[dict[str, Any]]:
+    """Write the phantom into `output_dir`, and segment it there."""
     print("This pelvis is synthetic: it shows the outputs, and says nothing about accuracy.")
     case = make_phantom().save(output_dir / "input", "synthetic-phantom")
     reports = Cohort([case.with_masks(())], load_pipeline(lesion_models="starter"), output_dir).run()

@@ -14,6 +14,7 @@ from zonehop.studies.sources import resolve
 
 
 def describe_case(case: Case) -> Iterator[str]:
+    """The lines that `zonehop inspect` prints for a case."""
     yield f"{case.name}:"
     for series in sorted(case.study, key=lambda series: series.number or 0):
         yield f"  {_describe_series(series)}"

@@ -11,13 +11,11 @@ from zonehop.studies.case import Case
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import visible_files
 from zonehop.studies.image_files import image_stem, image_suffix
+from zonehop.studies.labels import structure_named
 from zonehop.studies.sources import Channel
 
 # picai_prep calls its ADC "CT", to get nnU-Net's normalisation for absolute values.
 SEQUENCE_NAMES = {"t2": r"t2", "adc": r"adc|^ct$", "dwi": r"dwi|hbv|high.?b|diff"}
-PZ_NAMES = r"\bpz\b|peripheral"
-TZ_NAMES = r"\b(tz|cg|cz)\b|transition|central"
-LESION_NAMES = r"lesion|tumou?r|cancer|pca"
 
 
 def is_dataset(folder: Path) -> bool:
@@ -73,8 +71,8 @@ def label_meaning(labels: dict[str, Any], path: Path) -> tuple[str, dict[str, An
         labels = {str(name): int(value) for value, name in labels.items()}
     names = {name.lower().replace("_", " "): value for name, value in labels.items() if value != 0}
     pz, tz, lesions = (
-        [value for name, value in names.items() if re.search(pattern, name)]
-        for pattern in (PZ_NAMES, TZ_NAMES, LESION_NAMES)
+        [value for name, value in names.items() if structure_named(name) == structure]
+        for structure in ("pz", "tz", "lesion")
     )
     if len(pz) == len(tz) == 1 and len(names) == 2:
         return "zones", {"zone_values": (pz[0], tz[0])}

@@ -13,6 +13,7 @@ def users_mistake(error: BaseException | None) -> InputError | OSError | None:
 
 
 def one_sentence(error: InputError | OSError) -> str:
+    """A user's mistake as they are to read it."""
     if isinstance(error, OSError):
         return f"{error.filename or 'A file'}: {error.strerror or error}; check the path, its rights and the disk."
     return str(error)

@@ -1,8 +1,22 @@
 """The values that masks hold."""
 
+import re
 from enum import IntEnum, StrEnum
 
 LESION_THRESHOLD = 0.5  # a voxel above this probability is lesion
+# What people call each structure, in a segment's label or in dataset.json. The first match holds.
+LABEL_NAMES = {
+    "lesion": r"lesion|tumou?r|cancer|pca",
+    "normal": r"normal",
+    "pz": r"(?<![a-z])pz|peripheral",
+    "tz": r"(?<![a-z])(tz|cg|cz)|transition|central",
+    "gland": r"prostate|gland",
+}
+
+
+def structure_named(label: str) -> str | None:
+    """Which of `LABEL_NAMES` a label means, if any."""
+    return next((name for name, words in LABEL_NAMES.items() if re.search(words, label, re.IGNORECASE)), None)
 
 
 class Zone(IntEnum):
@@ -26,6 +40,8 @@ def zone_values(order: str | None) -> tuple[int, int] | None:
 
 
 class MaskKind(StrEnum):
+    """What a mask shows. Its value is its column in a case table, and its file's name in a result."""
+
     GLAND = "gland"
     ZONES = "zones"
     LESIONS = "lesions"

@@ -31,6 +31,7 @@ def read_true_lesions(case: Case, grid: Grid) -> Volume | None:
 
 
 def confirmed_lesions(drawn: np.ndarray, malignant: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """Those of the drawn lesions that touch a malignant biopsy, or lie within 5 mm of one."""
     numbers, count = label_lesions(drawn)
 
     def is_confirmed(lesion: np.ndarray) -> bool:

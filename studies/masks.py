@@ -39,6 +39,7 @@ def as_labels(volume: Volume, source: object) -> Volume:
 
 
 def has_fractions(array: np.ndarray) -> bool:
+    """Whether an array holds values that are no whole numbers, and so no labels."""
     return array.dtype.kind == "f" and bool((np.abs(array - array.round()) > 1e-3).any())
 
 

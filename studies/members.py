@@ -10,6 +10,8 @@ from zonehop.studies.labels import Zone
 
 @dataclass(frozen=True)
 class Member:
+    """One nnU-Net of the second paper: what it sees, and what it marks."""
+
     name: str  # as in the paper
     dataset: str  # its nnU-Net data set, and so its folder
     channels: tuple[str, ...]
@@ -38,6 +40,7 @@ SM4TZPZS = (
 
 
 def members_of(ensemble: str | int) -> tuple[Member, ...]:
+    """The members of ensemble 1 to 4, of `baseline`, or `all` five."""
     if ensemble == "all":
         return ALL_MEMBERS
     if str(ensemble) not in ENSEMBLES:

@@ -41,30 +41,38 @@ def refuse_wide_field(size_mm: np.ndarray, source: object) -> None:
 
 
 def spacing_of(affine: np.ndarray) -> np.ndarray:
+    """The voxel size of an affine, in millimetres."""
     return np.linalg.norm(affine[:3, :3], axis=0)
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """Voxels in space, without values: their count along each axis, and the affine to RAS millimetres."""
+
     shape: tuple[int, ...]
     affine: np.ndarray
 
     @property
     def spacing_mm(self) -> np.ndarray:
+        """One voxel's size along each axis."""
         return spacing_of(self.affine)
 
     @property
     def size_mm(self) -> np.ndarray:
+        """The field of view along each axis."""
         return self.spacing_mm * self.shape
 
     @property
     def voxel_ml(self) -> float:
+        """One voxel's volume."""
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
 
     def to_world(self, indices: np.ndarray) -> np.ndarray:
+        """Voxel indices, (..., 3), as RAS millimetres."""
         return indices @ self.affine[:3, :3].T + self.affine[:3, 3]
 
     def to_index(self, points_mm: np.ndarray) -> np.ndarray:
+        """RAS millimetres, (..., 3), as fractional voxel indices."""
         return (points_mm - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
 
     def corners_mm(self) -> np.ndarray:
@@ -72,11 +80,13 @@ class Grid:
         return self.to_world(np.array(list(itertools.product(*[(-0.5, n - 0.5) for n in self.shape]))))
 
     def matches(self, other: Grid) -> bool:
+        """Whether the two have the same voxels in the same places."""
         return self.shape == other.shape and np.allclose(
             self.corners_mm(), other.corners_mm(), rtol=0, atol=SAME_PLACE_MM
         )
 
     def crop(self, box: tuple[slice, ...]) -> Grid:
+        """The voxels in a box, which may reach past these."""
         affine = self.affine.copy()
         affine[:3, 3] = self.to_world(np.array([side.start for side in box], dtype=float))
         return Grid(tuple(side.stop - side.start for side in box), affine)
@@ -91,6 +101,7 @@ class Grid:
         return Grid(tuple(np.array(self.shape)[self.anatomical_axes().argsort()].tolist()), self.affine @ turn)
 
     def overlaps(self, other: Grid) -> bool:
+        """Whether the two share any space."""
         boxes = self.box_around(other.corners_mm()), other.box_around(self.corners_mm())
         return all(side.stop > side.start for box in boxes for side in box)
 
@@ -120,6 +131,7 @@ class Volume:
 
     @property
     def grid(self) -> Grid:
+        """Where its voxels lie."""
         return Grid(self.array.shape[:3], self.affine)
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
@@ -127,6 +139,7 @@ class Volume:
 
     @classmethod
     def from_sitk(cls, image: sitk.Image) -> Volume:
+        """From a SimpleITK image of three or more dimensions."""
         rank = image.GetDimension()
         affine = np.eye(4)
         affine[:3, :3] = (np.reshape(image.GetDirection(), (rank, rank)) * image.GetSpacing())[:3, :3]
@@ -164,6 +177,7 @@ class Volume:
         return image
 
     def crop(self, box: tuple[slice, ...]) -> Volume:
+        """The voxels in a box, still in their places."""
         return Volume(self.array[box], self.grid.crop(box).affine)
 
     def resampled(self, grid: Grid, *, nearest: bool = False) -> Volume:

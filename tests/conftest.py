@@ -16,7 +16,7 @@ from zonehop.studies.synthetic.phantom import make_phantom
 @pytest.fixture(scope="session")
 def data():
     if not (folder := os.environ.get("ZONEHOP_TEST_DATA")):
-        pytest.skip("real scans are needed: set ZONEHOP_TEST_DATA")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("real scans are needed: set ZONEHOP_TEST_DATA")
     return Path(folder).resolve()
 
 

@@ -20,7 +20,12 @@ TINY = 1e-12
 
 
 class CLAHE(Transform):
-    """Contrast-limited adaptive histogram equalisation of each slice, giving values from 0 to 1."""
+    """Contrast-limited adaptive histogram equalisation of each slice, giving values from 0 to 1.
+
+    Args:
+        clip_limit: how far a histogram's bin may stand above the mean.
+        tiles: how many histograms there are along each side of a slice.
+    """
 
     def __init__(self, clip_limit: float = 2.0, tiles: int = 8) -> None:
         self.clip_limit, self.tiles = clip_limit, tiles
@@ -35,7 +40,11 @@ class CLAHE(Transform):
 
 
 class FlattenBias(Transform):
-    """The square root of the image over its own Gaussian blur, which tames endorectal coils."""
+    """Remove slow changes of brightness, as an endorectal coil makes: the root of the image over its own blur.
+
+    Args:
+        sigma_mm: the blur's standard deviation.
+    """
 
     def __init__(self, sigma_mm: float = 18.0) -> None:
         self.sigma_mm = sigma_mm
@@ -52,7 +61,11 @@ class FlattenBias(Transform):
 
 
 class StandardiseContrast(Transform):
-    """After `FlattenBias`: a local z-score, so that edges look alike in crisp and in washed-out scans."""
+    """A local z-score around 2, after `FlattenBias`, so that edges look alike in crisp and in washed-out scans.
+
+    Args:
+        sigma_mm: the standard deviation of the neighbourhood.
+    """
 
     def __init__(self, sigma_mm: float = 10.0) -> None:
         self.sigma_mm = sigma_mm

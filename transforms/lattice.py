@@ -25,20 +25,25 @@ class Lattice:
 
     @classmethod
     def of_scan(cls, shape: Sequence[int], spacing_mm: Sequence[float] | np.ndarray) -> Lattice:
+        """A whole scan's lattice."""
         return cls(tuple(shape), np.asarray(spacing_mm, dtype=float), np.zeros(3))
 
     @property
     def size_mm(self) -> np.ndarray:
+        """Its length along each axis."""
         return self.spacing_mm * self.shape
 
     def positions_mm(self, axis: int) -> np.ndarray:
+        """Its voxels' centres along one axis."""
         count = self.shape[axis]
         return self.centre_mm[axis] + (np.arange(count) - (count - 1) / 2) * self.spacing_mm[axis]
 
     def place_mm(self, indices: np.ndarray) -> np.ndarray:
+        """The place of a voxel, given by fractional indices."""
         return self.centre_mm + (indices - (np.array(self.shape) - 1) / 2) * self.spacing_mm
 
     def transposed(self) -> Lattice:
+        """The same lattice with its axes in reverse order."""
         return Lattice(self.shape[::-1], self.spacing_mm[::-1], self.centre_mm[::-1])
 
     def indices_in(self, other: Lattice) -> np.ndarray:

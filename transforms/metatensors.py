@@ -24,6 +24,7 @@ def original_grid_of(tensor: MetaTensor) -> Grid:
 
 
 def lattice_of(tensor: MetaTensor) -> Lattice:
+    """The lattice of one image."""
     grid = grid_of(tensor)
     # Rounding makes the result the same however a file's format stored the spacing.
     return Lattice.of_scan(grid.shape, grid.spacing_mm.round(4))

@@ -22,7 +22,11 @@ class Resample(InvertibleTransform):
     """Change the voxel size, keeping the scan's centre and axes.
 
     Beside MONAI's `Spacing`, this offers Lanczos, averages where voxels grow, and builds no coordinate grid.
-    With `coarsen_only`, an axis that is already coarser than `spacing_mm` stays as it is.
+
+    Args:
+        spacing_mm: the new voxel size along each axis.
+        kernel: `linear` or `lanczos`.
+        coarsen_only: leave an axis as it is if its voxels are already larger.
     """
 
     def __init__(self, spacing_mm: Sequence[float], kernel: Kernel = "linear", coarsen_only: bool = False) -> None:

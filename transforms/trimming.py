@@ -33,11 +33,12 @@ class Trimd(Cropd):
         return {**data, **{key: self.cropper(data[key], box) for key in self.key_iterator(data)}}
 
     @abstractmethod
-    def patient(self, image: MetaTensor) -> np.ndarray: ...
+    def patient(self, image: MetaTensor) -> np.ndarray:
+        """Which voxels show the patient."""
 
 
 class TrimPaddingd(Trimd):
-    """Padding has the scan's lowest value."""
+    """Crop away the padding that exports add around a scan, which is all that has the scan's lowest value."""
 
     def patient(self, image: MetaTensor) -> np.ndarray:
         values = image.as_tensor()[0].cpu().numpy()
@@ -45,7 +46,7 @@ class TrimPaddingd(Trimd):
 
 
 class TrimAird(Trimd):
-    """Local normalisation would lift the air's noise until it looked like tissue. The scan must be RAS.
+    """Crop away the air around the patient, whose noise local normalisation would turn into tissue. The scan is RAS.
 
     Air is both nearly as dark as anything in the scan, and far darker than its bright tissue. The first alone
     would take muscle from a tight crop, and the second alone all that is far from an endorectal coil.

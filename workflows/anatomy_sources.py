@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from zonehop.networks.pshop.inferer import CONFIDENCE
+from zonehop.networks.pshop.cascade import CONFIDENCE
 from zonehop.reports.measurements import millilitres
 from zonehop.reports.report import AnatomyModel
 from zonehop.studies.case import Case
@@ -43,7 +43,8 @@ class Anatomy:
 class AnatomySource(Protocol):
     """Anything that gives a study's anatomy."""
 
-    def __call__(self, study: Study) -> Anatomy: ...
+    def __call__(self, study: Study) -> Anatomy:
+        """The anatomy on the T2's grid. Input that cannot be used raises `InputError`."""
 
 
 @dataclass(frozen=True)

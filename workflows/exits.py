@@ -1,5 +1,6 @@
 """Exit statuses, shared by the command line and `monai.bundle run`."""
 
+import os
 import signal
 import sys
 import threading
@@ -29,6 +30,8 @@ def end_cleanly_on_sigterm() -> None:
     """Let SIGTERM unwind the program as Ctrl+C does, so that workers end and unpacked scans are removed."""
     if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+        if hasattr(os, "register_at_fork"):  # a pool ends its forked workers by SIGTERM, and waits for them
+            os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
 
 
 def exit_on_failures(rows: Sequence[Mapping[str, Any]]) -> None:

@@ -38,7 +38,8 @@ class Lesions:
 class LesionSource(Protocol):
     """Anything that gives a study's lesions."""
 
-    def __call__(self, study: Study, anatomy: Anatomy) -> Lesions: ...
+    def __call__(self, study: Study, anatomy: Anatomy) -> Lesions:
+        """The lesions on the T2's grid. Input that cannot be used raises `InputError`."""
 
 
 @dataclass(frozen=True)

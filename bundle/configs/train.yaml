@@ -1,7 +1,7 @@
 imports:
   - $from zonehop.bundle import ROOT
   - $from zonehop.bundle import preset_transforms
-  - $from zonehop.networks.pshop import PRESETS
+  - $from zonehop.networks.pshop.settings import preset_named
   - $from zonehop.networks.pshop import Cascade
   - $from zonehop.workflows.training.anatomy import training_items
   - $from zonehop.studies.discovery import find_cases
@@ -11,12 +11,12 @@ dataset_dir: null  # a case table, or an nnU-Net or Decathlon folder
 output_dir: out
 model: $f"{@output_dir}/model.pt"
 preset: default
-init: null  # a PSHop model to refine, in place of starting afresh
+init: null  # a model to refine, unchecked, in place of starting afresh
 seed: 0
 zone_order: null  # pz-tz or tz-pz: what 1 and 2 mean in the zone masks
-device: cpu
+device: cpu  # this and `inferer` affect nothing, but MONAI's check of a bundle asks for them
 
-settings: $PRESETS[@preset]
+settings: $preset_named(@preset)
 network_def: $Cascade.load(@init) if @init else Cascade(@settings)
 preset_transforms: $preset_transforms(@bundle_root, @network_def.settings)
 loaders:

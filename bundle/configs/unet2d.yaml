@@ -3,7 +3,7 @@ steps: 10000
 coarsening: 1  # 2 halves the resolution, for a CPU
 options: {spatial_dims: 2, features: [48, 96, 192, 384, 768, 48]}  # near the paper's 18 million weights
 settings:
-  _target_: zonehop.networks.pshop.baselines.baseline_settings
+  _target_: zonehop.networks.pshop.settings.baseline_settings
   preset: unet2d
   architecture: BasicUNet
   options: "@options"

@@ -3,7 +3,7 @@ steps: 10000
 coarsening: 1  # 2 halves the resolution, for a CPU
 options: {spatial_dims: 3, width: 16}
 settings:
-  _target_: zonehop.networks.pshop.baselines.baseline_settings
+  _target_: zonehop.networks.pshop.settings.baseline_settings
   preset: vnet
   architecture: VNet
   options: "@options"

@@ -17,6 +17,7 @@ from zonehop.studies.members import Member
 
 
 def best_device(name: str | None = None) -> torch.device:
+    """The named device, or else CUDA when present."""
     return torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
 
 
@@ -73,7 +74,13 @@ def _require_plain_layers(architecture: dict, path: Path) -> None:
 
 
 class Ensemble(nn.Module):
-    """The members of one ensemble, from one model folder. `fold` picks one fold in place of all."""
+    """The trained nnU-Nets of one ensemble.
+
+    Args:
+        models: a model folder, as `zonehop train lesions` writes it.
+        members: which of its members to load.
+        fold: one fold to use, in place of the mean of all.
+    """
 
     preset, finds_zones = "SM4TZPZS", True  # what reports say of it where it gives the anatomy
 

@@ -54,6 +54,7 @@ class MemberFolder:
 
     @classmethod
     def open(cls, models: Path, member: Member) -> MemberFolder:
+        """The member's folder in `models`. One that is missing or does not fit is an error."""
         path = models / member.dataset / RESULTS
         if not any(path.glob(f"fold_*/{FINAL}")):
             raise InputError(f"{models} has no trained {member.name}; train it, or choose another ensemble or folder.")
@@ -71,9 +72,11 @@ class MemberFolder:
 
     @property
     def record(self) -> dict[str, Any]:
+        """What zonehop noted of the member in its dataset.json."""
         return self.dataset["zonehop"]
 
     def checkpoints(self, fold: int | str | None = None) -> list[Path]:
+        """The final weights of one fold, or of all."""
         return sorted(self.path.glob(f"fold_{'*' if fold is None else fold}/{FINAL}"))
 
     def export(self, models: Path, dtype: torch.dtype = torch.float32) -> None:
@@ -115,8 +118,10 @@ class MemberFolder:
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Without running pickled code. nnU-Net's logs hold numpy scalars, so those alone are allowed."""
-    numpy_scalars: list[Any] = [np.float64(0).__reduce__()[0], np.dtype, np.dtypes.Float32DType, np.dtypes.Float64DType]
+    """A checkpoint, read without running pickled code. Only the numpy scalars of nnU-Net's logs are allowed."""
+    scalar = np.float64(0).__reduce__()[0]
+    numpy_scalars: list[Any] = [np.dtype, np.dtypes.Float32DType, np.dtypes.Float64DType]
+    numpy_scalars += [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]  # numpy 1 and 2
     require_checksums(path)
     try:
         with torch.serialization.safe_globals(numpy_scalars):

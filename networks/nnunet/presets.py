@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
+    """The size of the members' networks, and their training schedule."""
+
     spacing_mm: float
     folds: int  # 1 trains a single model on every case
     epochs: int

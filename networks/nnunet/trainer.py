@@ -18,18 +18,20 @@ from zonehop.networks.nnunet.ensemble import cpu_half_precision
 from zonehop.networks.nnunet.folders import CONFIGURATION, FINAL, RESULTS, MemberFolder, read_checkpoint
 from zonehop.networks.nnunet.presets import Preset
 from zonehop.networks.nnunet.workspace import Workspace
+from zonehop.networks.stages.protocol import Progress
 from zonehop.studies.members import Member
 
 LATEST = "checkpoint_latest.pth"
 
 
 class nnUNetTrainer(stock.nnUNetTrainer):
-    """It keeps the stock name, which nnU-Net records, so that `nnUNetv2_predict` needs nothing of ours."""
+    """nnU-Net's trainer on our presets. It keeps the stock name, so that `nnUNetv2_predict` needs nothing of ours."""
 
     preset: Preset
-    advance: Callable[[], object]
+    advance: Progress
 
-    def follow(self, preset: Preset, advance: Callable[[], object]) -> None:
+    def follow(self, preset: Preset, advance: Progress) -> None:
+        """Take a preset's schedule, and call `advance` after each step."""
         self.preset, self.advance = preset, advance
         self.num_epochs, self.num_iterations_per_epoch = preset.epochs, preset.iterations
         self.num_val_iterations_per_epoch = max(preset.iterations // 25, 1)
@@ -75,15 +77,18 @@ class nnUNetTrainer(stock.nnUNetTrainer):
             self.grad_scaler.load_state_dict(checkpoint["grad_scaler_state"])
 
     def load_weights(self, checkpoint: dict[str, Any]) -> None:
+        """Start from a checkpoint's network alone."""
         network: Any = self.network
         getattr(network, "_orig_mod", network).load_state_dict(checkpoint["network_weights"])
 
 
 def fold_folder(workspace: Workspace, member: Member, fold: int | str) -> Path:
+    """Where one fold of a member is trained."""
     return workspace.root / member.dataset / RESULTS / f"fold_{fold}"
 
 
 def steps_left(folder: Path, preset: Preset) -> int:
+    """How many training steps a fold's folder still needs."""
     if (folder / FINAL).exists():
         return 0
     done = read_checkpoint(folder / LATEST)["current_epoch"] if (folder / LATEST).exists() else 0
@@ -98,7 +103,7 @@ def train_fold(
     device: torch.device,
     seed: int,
     start: MemberFolder | None,
-    advance: Callable[[], object] = int,
+    advance: Progress,
 ) -> None:
     """Train one fold of one member, from its latest checkpoint if it has one."""
     folder, preprocessed = fold_folder(workspace, member, fold), workspace.preprocessed(member)

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 from nnunetv2.experiment_planning.dataset_fingerprint.fingerprint_extractor import DatasetFingerprintExtractor
@@ -19,7 +18,6 @@ from nnunetv2.experiment_planning.experiment_planners.default_experiment_planner
 from nnunetv2.imageio.simpleitk_reader_writer import SimpleITKIO
 from nnunetv2.preprocessing.preprocessors.default_preprocessor import DefaultPreprocessor
 from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
-from nnunetv2.utilities.utils import get_filenames_of_train_images_and_targets
 from tqdm import tqdm
 
 from zonehop.networks.nnunet.folders import CONFIGURATION, MemberFolder
@@ -39,9 +37,11 @@ class Workspace:
     root: Path
 
     def raw(self, member: Member) -> Path:
+        """The member's folder in `nnUNet_raw`."""
         return self.root / "work" / "raw" / member.dataset
 
     def preprocessed(self, member: Member) -> Path:
+        """The member's folder in `nnUNet_preprocessed`."""
         return self.root / "work" / "preprocessed" / member.dataset
 
     @contextlib.contextmanager
@@ -49,18 +49,28 @@ class Workspace:
         """nnU-Net takes its folders from the environment, and talks on standard output."""
         folders = {"nnUNet_raw": "work/raw", "nnUNet_preprocessed": "work/preprocessed", "nnUNet_results": "."}
         variables |= {name: str((self.root / folder).resolve()) for name, folder in folders.items()}
-        with mock.patch.dict(os.environ, variables), contextlib.redirect_stdout(io.StringIO()):
-            yield
+        before = {name: os.environ[name] for name in variables if name in os.environ}
+        os.environ.update(variables)
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):
+                yield
+        finally:
+            for name in variables:
+                del os.environ[name]
+            os.environ.update(before)
 
     def add_case(self, member: Member, name: str, channels: list[Volume], label: Volume) -> None:
+        """Write one training case, already masked and resampled."""
         for index, channel in enumerate(channels):
             write_atomically(self.raw(member) / "imagesTr" / f"{name}_{index:04d}.nii.gz", nifti_bytes(channel))
         write_atomically(self.raw(member) / "labelsTr" / f"{name}.nii.gz", nifti_bytes(label))
 
     def case_names(self, member: Member) -> list[str]:
+        """The cases that were added for a member."""
         return sorted(path.name.removesuffix(".nii.gz") for path in (self.raw(member) / "labelsTr").glob("*.nii.gz"))
 
     def is_prepared(self, member: Member) -> bool:
+        """Whether `prepare` has finished for a member."""
         return (self.preprocessed(member) / "splits_final.json").exists()
 
     def prepare(
@@ -70,7 +80,13 @@ class Workspace:
         raw, preprocessed = self.raw(member), self.preprocessed(member)
         shutil.rmtree(preprocessed, ignore_errors=True)
         _write_json(raw / "dataset.json", dataset)
-        files = get_filenames_of_train_images_and_targets(str(raw), dataset)
+        files: dict[str, Any] = {
+            name: {
+                "images": [str(raw / f"imagesTr/{name}_{index:04d}.nii.gz") for index in range(len(member.channels))],
+                "label": str(raw / f"labelsTr/{name}.nii.gz"),
+            }
+            for name in self.case_names(member)
+        }
         with self.active(nnUNet_n_proc_DA="1"):
             _write_json(preprocessed / "dataset_fingerprint.json", _fingerprint(files, preset, len(member.channels)))
             plans = _plan(member, preset, dataset["zonehop"]["spacing_mm"], start)

@@ -1,6 +1,6 @@
-"""PSHop (Yang, Magoulianitis et al.): Saab features and boosted trees, learned without gradients."""
+"""Anatomy without gradients: PSHop (Yang, Magoulianitis et al.) locates the gland, and surfaces outline it."""
 
 from zonehop.networks.pshop.cascade import Cascade
 from zonehop.networks.pshop.inferer import CascadeInferer
 from zonehop.networks.pshop.settings import PRESETS, Settings
-from zonehop.networks.pshop.stage import PSHop
+from zonehop.networks.pshop.voxels.stage import PSHop

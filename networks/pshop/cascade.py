@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import io
-import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,18 +14,27 @@ from monai.data import MetaTensor
 from torch import nn
 from tqdm import tqdm
 
-from zonehop.networks.pshop.baselines import NetworkStage
-from zonehop.networks.pshop.inferer import CascadeInferer, Stage
-from zonehop.networks.pshop.outliner import Outliner
-from zonehop.networks.pshop.settings import DEFAULT, OutlinerSettings, PSHopSettings, Settings, StageSettings
-from zonehop.networks.pshop.stage import PSHop
+from zonehop.networks.baselines import NetworkStage
+from zonehop.networks.pshop.inputs import require_preprocessed
+from zonehop.networks.pshop.model_file import header_of, read_header
+from zonehop.networks.pshop.settings import DEFAULT, Settings
+from zonehop.networks.pshop.surfaces.outliner import Outliner
 from zonehop.networks.pshop.trees import bytes_to_tensor, tensor_to_bytes
+from zonehop.networks.pshop.voxels.stage import PSHop
+from zonehop.networks.stages.protocol import Stage
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import require_checksums, write_atomically
-from zonehop.transforms.metatensors import lattice_of
-from zonehop.transforms.threads import side_by_side
+from zonehop.transforms.lattice import Lattice
+from zonehop.transforms.metatensors import grid_of, lattice_of
+from zonehop.transforms.threads import one_thread, side_by_side
 
-FORMAT_VERSION = 2
+CONFIDENCE = "confidence"
+# Each kind of stage, from its settings and its number of classes. Trees take that number from their truth.
+STAGES: dict[str, Callable[[Any, int], Stage]] = {
+    "voxels": lambda settings, _: PSHop(settings),
+    "surface": lambda settings, _: Outliner(settings),
+    "network": NetworkStage,
+}
 
 # A preprocessed image and its soft masks: the gland alone, or PZ and TZ.
 TrainingScan = tuple[MetaTensor, MetaTensor]
@@ -34,16 +42,15 @@ TrainingScan = tuple[MetaTensor, MetaTensor]
 TrainingCase = Callable[[], Iterable[TrainingScan]]
 
 
-def _new_stage(name: str, settings: StageSettings) -> Stage:
-    if isinstance(settings, PSHopSettings):
-        return PSHop(settings)
-    if isinstance(settings, OutlinerSettings):
-        return Outliner(settings)
-    return NetworkStage(settings, classes=2 if name == "zones" else 1)
-
-
 class Cascade(nn.Module):
-    """Its state dict is its file format: tensors only, with the header as JSON in `_extra_state`."""
+    """An anatomy model: up to three stages that locate the gland, outline it, and divide it into PZ and TZ.
+
+    In the default one, PSHop locates and surfaces outline. Its state dict is its file format: tensors only, with
+    the header as JSON in `_extra_state`.
+
+    Args:
+        settings: its design. It needs `fit` before use; `Cascade.load(path)` gives a trained one.
+    """
 
     def __init__(self, settings: Settings = DEFAULT) -> None:
         super().__init__()
@@ -52,7 +59,8 @@ class Cascade(nn.Module):
 
     def _build(self, settings: Settings) -> None:
         self.settings = settings
-        self.stages = nn.ModuleDict({name: _new_stage(name, stage) for name, stage in settings.stages().items()})
+        stages = {name: STAGES[one.kind](one, 2 if name == "zones" else 1) for name, one in settings.stages().items()}
+        self.stages = nn.ModuleDict(stages)
 
     @property
     def preset(self) -> str:
@@ -65,17 +73,48 @@ class Cascade(nn.Module):
         return self.settings.zones is not None
 
     def stage(self, name: str) -> Stage:
-        stage = self.stages[name]
-        assert isinstance(stage, Stage)
-        return stage
+        """Its `locate`, `gland` or `zones` stage."""
+        return cast(Stage, self.stages[name])
 
+    @torch.no_grad()
+    @one_thread()
     def forward(self, scans: torch.Tensor) -> torch.Tensor:
-        """Segment preprocessed scans, as `CascadeInferer` describes."""
-        return CascadeInferer()(scans, self)
+        """Preprocessed scans, (batch, 1, x, y, z), to the probabilities of background, PZ and TZ.
+
+        A model without a zone stage gives two channels: background and gland. A tensor without an affine is taken
+        to have the model's own spacing. A MetaTensor's output has `CONFIDENCE` in its meta: the soft Dice between
+        the gland and the model's own probabilities.
+        """
+        self.require_trees()
+        if torch.jit.is_tracing():
+            raise RuntimeError("A Cascade cannot be traced: its trees run outside torch, so the trace is a constant.")
+        if not isinstance(scans, MetaTensor):
+            return torch.stack([self._segment(scan)[0] for scan in scans])
+        affines = scans.affine.reshape(-1, 4, 4).expand(len(scans), 4, 4)
+        probabilities, confidences = zip(*map(self._segment, map(MetaTensor, scans.as_tensor(), affines)), strict=True)
+        output = MetaTensor(torch.stack(probabilities)).copy_meta_from(scans)
+        output.meta[CONFIDENCE] = torch.tensor(confidences)
+        return output
+
+    def _segment(self, given: torch.Tensor) -> tuple[torch.Tensor, float]:
+        if isinstance(given, MetaTensor):
+            image, scan, affine = given.as_tensor(), lattice_of(given), grid_of(given).affine
+        else:
+            image, scan, affine = given, Lattice.of_scan(given.shape[1:], self.settings.spacing_mm), None
+        image = image.float().cpu()  # trees run on the CPU
+        require_preprocessed(image, affine, self.settings.preprocessing)
+        located, poses = self.stage("locate").find_gland(image, scan, []) if self.settings.locate else (None, [])
+        gland, [pose, *_] = self.stage("gland").find_gland(image, scan, poses)
+        shares = self.stage("zones").find_zones(image, scan, pose, gland) if self.finds_zones else torch.ones(1)
+        # The outliner assumes that a gland is there, so locating gets an equal say.
+        belief = gland if located is None else (gland + located) / 2
+        confidence = 2 * (belief * (gland > 0.5)).sum() / (belief.sum() + (gland > 0.5).sum() + 1e-6)
+        return torch.cat([1 - gland, gland * shares]).to(given.device), float(confidence)
 
     def require_trees(self) -> None:
+        """Raise `InputError` if it was neither fitted nor loaded whole."""
         if not all(self.stage(name).is_fitted for name in self.stages):
-            raise InputError("This PSHop network has no trees; build it with Cascade.load(model_file) or fit it.")
+            raise InputError("This network has no trees; build it with Cascade.load(model_file) or fit it.")
 
     def fit(self, cases: Sequence[TrainingCase], seed: int = 0) -> None:
         """Every scan trains the gland; those with PZ and TZ masks train the zones too."""
@@ -91,10 +130,8 @@ class Cascade(nn.Module):
         """Keep all that was learned, and add a few small trees for what these scans show to be wrong."""
         self.require_trees()
         for name, examples in self._cut_examples(cases, seed).items():
-            if isinstance(stage := self.stage(name), NetworkStage):
-                raise InputError("Only a PSHop model can be refined; train the baseline afresh.")
             if examples:
-                stage.refine(examples, seed)
+                self.stage(name).refine(examples, seed)
 
     def _cut_examples(self, cases: Sequence[TrainingCase], seed: int) -> dict[str, list[Any]]:
         """What each stage needs of each scan. No scan is kept, so memory goes to these alone."""
@@ -116,26 +153,15 @@ class Cascade(nn.Module):
         return {name: [one for case in by_case for stage, one in case if stage == name] for name in self.stages}
 
     def get_extra_state(self) -> torch.Tensor:
-        header = {
-            "format_version": FORMAT_VERSION,
-            "settings": asdict(self.settings),
-            "trained_on": self.trained_on,
-        }
-        return bytes_to_tensor(json.dumps(header).encode())
+        return bytes_to_tensor(header_of(self.settings, self.trained_on))
 
     def set_extra_state(self, state: torch.Tensor) -> None:
-        header: dict[str, Any] = json.loads(tensor_to_bytes(state))
-        if header["format_version"] != FORMAT_VERSION:
-            remedy = "upgrade zonehop" if header["format_version"] > FORMAT_VERSION else "train it again"
-            raise InputError(
-                f"The model has format version {header['format_version']}, "
-                f"and this release reads version {FORMAT_VERSION}; {remedy}."
-            )
-        self.trained_on = header["trained_on"]
+        settings, self.trained_on = read_header(tensor_to_bytes(state))
         # torch loads a module before its children, so the new stages receive their state next.
-        self._build(Settings.from_dict(header["settings"]))
+        self._build(settings)
 
     def save(self, path: str | Path) -> None:
+        """Write the model to a file."""
         self.require_trees()
         content = io.BytesIO()
         torch.save(self.state_dict(), content)
@@ -143,6 +169,7 @@ class Cascade(nn.Module):
 
     @classmethod
     def load(cls, path: str | Path) -> Cascade:
+        """The model in a file of any released format. No pickled code runs."""
         require_checksums(Path(path))
         network = cls()
         try:

@@ -6,9 +6,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from zonehop.networks.pshop.cascade import Cascade
-from zonehop.networks.pshop.edges import EdgeFinder
-from zonehop.networks.pshop.encoder import VoxelHop
+from zonehop.networks.pshop.surfaces.edges import EdgeFinder
 from zonehop.networks.pshop.trees import Trees
+from zonehop.networks.pshop.voxels.encoder import VoxelHop
 from zonehop.transforms.threads import torch_threads
 
 

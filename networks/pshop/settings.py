@@ -1,102 +1,29 @@
-"""Everything that tells one PSHop from another, and the two presets."""
+"""Everything that tells one anatomy model from another, and the presets."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any, Literal
 
-# Refining goes on boosting, gently.
-REFINING: dict[str, Any] = {"rows": 80_000, "trees": 12, "depth": 4, "learning_rate": 0.06}
+from pydantic import Discriminator
 
+from zonehop.networks.baselines import NetworkSettings
+from zonehop.networks.pshop.surfaces.outliner import OutlinerSettings
+from zonehop.networks.pshop.trees import TreeSettings
+from zonehop.networks.pshop.voxels.settings import DecoderSettings, EncoderSettings, PSHopSettings
+from zonehop.networks.stages.poses import Jitter
+from zonehop.networks.stages.windows import WindowSettings
+from zonehop.studies.errors import InputError
 
-@dataclass(frozen=True, kw_only=True)
-class Jitter:
-    """In training, the error given to the true gland's pose."""
-
-    centre: float = 0.0  # in its spreads
-    size: float = 0.0  # in the logarithm of its spreads
-
-
-@dataclass(frozen=True, kw_only=True)
-class TreeSettings:
-    rows: int  # training voxels or vertices; each coarser hop gets half
-    trees: int
-    depth: int
-    learning_rate: float
-    feature_share: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class WindowSettings:
-    """The box that a stage sees. Along each axis it is, by the first rule that applies:
-
-    `voxels` of `voxel_mm`, centred on the gland; or the whole scan, in `voxels` or at `voxel_mm`.
-    """
-
-    voxels: tuple[int | None, ...] = (None, None, None)
-    voxel_mm: tuple[float | None, ...] = (None, None, None)
-
-
-@dataclass(frozen=True, kw_only=True)
-class EncoderSettings:
-    hops: int
-    split_energy: float = 0.005  # a node with this much energy feeds the next hop
-    keep_energy: float = 0.001  # a node with less is dropped
-
-
-@dataclass(frozen=True, kw_only=True)
-class DecoderSettings:
-    smoothing_rounds: tuple[int, ...]  # soft-label smoothing at each hop, finest first
-    context: bool  # add the features of `context.py`, in every round
-    settled: float  # a voxel this near 0 or 1, neighbours included, is not classified again
-    confidence: float  # train only on voxels whose downsampled truth is at least this sure
-    boosting: TreeSettings
-
-
-@dataclass(frozen=True, kw_only=True)
-class PSHopSettings:
-    window: WindowSettings
-    encoder: EncoderSettings
-    decoder: DecoderSettings
-    median_size: int = 1  # the in-plane median filter's width, in voxels
-    mirror: bool = False  # average with a pass over the mirrored window
-
-    @property
-    def pooling(self) -> int:
-        return 1 << (self.encoder.hops - 1)
-
-
-@dataclass(frozen=True, kw_only=True)
-class NetworkSettings:
-    """A baseline's stage."""
-
-    window: WindowSettings
-    architecture: str
-    options: dict[str, Any]
-    steps: int
-    batch: int
-    slab: int  # slices in each training sample
-    learning_rate: float
-    mirror: bool = False
-    pooling: int = 16
-
-
-@dataclass(frozen=True, kw_only=True)
-class OutlinerSettings:
-    strides_mm: tuple[float, ...]  # a round for each
-    jitter: Jitter
-    boosting: TreeSettings
-    starts: int = 4
-    passes: int = 1  # each starts around the result of the one before
-
-
-WindowedSettings = PSHopSettings | NetworkSettings
-StageSettings = WindowedSettings | OutlinerSettings
+StageSettings = Annotated[PSHopSettings | OutlinerSettings | NetworkSettings, Discriminator("kind")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """A whole anatomy model's design. Its file holds these, so that it runs the same in every release."""
+
     preset: str
+    preprocessing: Literal["default", "paper"]  # one of inference.yaml's `preprocessings`
     spacing_mm: tuple[float, ...]
     bias_sigma_mm: float | None = None
     contrast_sigma_mm: float | None = None
@@ -106,36 +33,10 @@ class Settings:
     gland: StageSettings
     zones: StageSettings | None
 
-    @property
-    def preprocessing(self) -> str:
-        """Names the bundle's preprocessing config. The baselines share the paper's."""
-        return self.preset if self.preset in PRESETS else "paper"
-
     def stages(self) -> dict[str, StageSettings]:
+        """The settings of each stage that it has, in the order that they run."""
         stages = {"locate": self.locate, "gland": self.gland, "zones": self.zones}
         return {name: stage for name, stage in stages.items() if stage}
-
-    @staticmethod
-    def from_dict(values: dict[str, Any]) -> Settings:
-        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
-        return _rebuild(Settings, values)
-
-
-_PARTS = {
-    **dict.fromkeys(("locate", "gland", "zones"), PSHopSettings),
-    "window": WindowSettings,
-    "encoder": EncoderSettings,
-    "decoder": DecoderSettings,
-    "boosting": TreeSettings,
-    "jitter": Jitter,
-}
-
-
-def _rebuild(kind: Any, value: Any) -> Any:
-    if kind and isinstance(value, dict):
-        kind = NetworkSettings if "architecture" in value else OutlinerSettings if "strides_mm" in value else kind
-        return kind(**{name: _rebuild(_PARTS.get(name), part) for name, part in value.items()})
-    return tuple(value) if isinstance(value, list) else value
 
 
 _PAPER_GLAND = PSHopSettings(
@@ -152,6 +53,7 @@ _PAPER_GLAND = PSHopSettings(
 )
 PAPER = Settings(
     preset="paper",
+    preprocessing="paper",
     spacing_mm=(0.625, 0.625, 1.5),
     clahe_limit=2.0,
     gland=_PAPER_GLAND,
@@ -162,6 +64,7 @@ PAPER = Settings(
 _BOOSTING = TreeSettings(rows=100_000, trees=100, depth=7, learning_rate=0.15, feature_share=0.2)
 DEFAULT = Settings(
     preset="default",
+    preprocessing="default",
     spacing_mm=(1.0, 1.0, 2.5),
     bias_sigma_mm=18.0,
     contrast_sigma_mm=10.0,
@@ -189,3 +92,25 @@ DEFAULT = Settings(
 )
 
 PRESETS = {settings.preset: settings for settings in (DEFAULT, PAPER)}
+
+
+def preset_named(name: str) -> Settings:
+    """One of `PRESETS`."""
+    if name not in PRESETS:
+        raise InputError(f"There is no preset {name}; choose {' or '.join(PRESETS)}, or add a baseline's config.")
+    return PRESETS[name]
+
+
+def baseline_settings(preset: str, coarsening: int = 1, **network: Any) -> Settings:
+    """A baseline's settings: a network in each of `paper`'s windows, with voxels `coarsening` times as long."""
+
+    def coarse(window: WindowSettings) -> WindowSettings:
+        return WindowSettings(
+            voxels=tuple(count and count // coarsening for count in window.voxels),
+            voxel_mm=tuple(length and length * coarsening for length in window.voxel_mm),
+        )
+
+    stages: dict[str, Any] = {
+        name: NetworkSettings(window=coarse(getattr(PAPER, name).window), **network) for name in PAPER.stages()
+    }
+    return replace(PAPER, preset=preset, **stages)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,23 +11,36 @@ import torch
 import xgboost
 from torch import nn
 
-from zonehop.networks.pshop.settings import TreeSettings
-
 BINS = 32
 LOGISTIC = {"objective": "binary:logistic", "base_score": 0.5}
 HUBER = {"objective": "reg:pseudohubererror", "huber_slope": 1.5, "base_score": 0.0}
+# Refining goes on boosting, gently.
+REFINING: dict[str, Any] = {"rows": 80_000, "trees": 12, "depth": 4, "learning_rate": 0.06}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSettings:
+    """The size of one XGBoost model."""
+
+    rows: int  # training voxels or vertices; each coarser hop gets half
+    trees: int
+    depth: int
+    learning_rate: float
+    feature_share: float
 
 
 def bytes_to_tensor(data: bytes) -> torch.Tensor:
+    """Bytes as a tensor that a state dict can hold."""
     return torch.tensor(np.frombuffer(data, dtype=np.uint8))
 
 
 def tensor_to_bytes(tensor: torch.Tensor) -> bytes:
+    """The inverse of `bytes_to_tensor`."""
     return tensor.cpu().numpy().tobytes()
 
 
 class StoredShapes(nn.Module):
-    """Fitting decides how large the buffers are, so on loading the stored shapes rule."""
+    """A module whose buffers take the shapes of those that it loads, since fitting decides how large they are."""
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         for name, buffer in list(self.named_buffers(recurse=False)):
@@ -44,6 +58,7 @@ class Trees(nn.Module):
         self.stored = b""  # the booster as its file holds it
 
     def fit(self, features: torch.Tensor, truth: torch.Tensor, settings: TreeSettings, seed: int) -> None:
+        """Grow trees for (rows, features) and (rows, targets)."""
         parameters = self.objective | {
             "max_depth": settings.depth,
             "learning_rate": settings.learning_rate,

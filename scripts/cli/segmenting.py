@@ -45,7 +45,7 @@ def segment(
     adc_series: SeriesNumber = None,
     dwi_series: SeriesNumber = None,
     model: Model = None,
-    zone_models: Annotated[Path | None, Option(help="SM4TZPZS models, in place of PSHop.")] = None,
+    zone_models: Annotated[Path | None, Option(help="SM4TZPZS models, in place of the anatomy model.")] = None,
     lesion_models: LesionModels = None,
     ensemble: Ensemble = "4",
     device: Device = None,

@@ -68,7 +68,7 @@ def crossvalidate_anatomy(
     workers: WorkerCount = 1,
     scheduler: Scheduler = None,
 ) -> None:
-    """Cross-validate PSHop or a baseline. Run it again to resume."""
+    """Cross-validate an anatomy preset or a baseline. Run it again to resume."""
     from zonehop.studies.discovery import find_cases
     from zonehop.workflows.evaluation.crossvalidate_anatomy import AnatomyCrossValidation, table_lines
     from zonehop.workflows.parallel import Workers

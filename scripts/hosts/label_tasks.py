@@ -38,6 +38,8 @@ def run_pipeline(refinery: Refinery, image: str, lesions: bool) -> Result:
 
 
 class Segment(InferTask):
+    """Label's inference task, for the zones or for the lesions."""
+
     def __init__(self, refinery: Refinery, lesions: bool, description: str) -> None:
         labels = {"lesion": 1} if lesions else {zone.name: zone.value for zone in (Zone.PZ, Zone.TZ)}
         super().__init__(InferType.SEGMENTATION, labels, 3, description)
@@ -63,8 +65,10 @@ class Segment(InferTask):
 
 
 class Refine(TrainTask):
+    """Label's training task, which refines the anatomy model on the submitted labels."""
+
     def __init__(self, refinery: Refinery) -> None:
-        super().__init__("Refine PSHop on the submitted zones; the old model stays if validation gets worse.")
+        super().__init__("Refine the model on the submitted zones; the old model stays if validation gets worse.")
         self.refinery = refinery
 
     def stats(self) -> dict[str, Any]:

@@ -24,10 +24,13 @@ SAME_ACQUISITION_S = 30
 
 @dataclass
 class Choice:
+    """The series chosen for each role, and why."""
+
     chosen: dict[str, Series] = field(default_factory=dict)  # by "t2", "adc" and "dwi"
     reasons: dict[str, str] = field(default_factory=dict)
 
     def take(self, role: str, series: Series | None, reason: str) -> None:
+        """Fill a role, unless it is filled already."""
         if series and role not in self.chosen:
             self.chosen[role], self.reasons[role] = series, reason
 

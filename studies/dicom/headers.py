@@ -39,6 +39,8 @@ class Frame:
 
 @dataclass(frozen=True)
 class Series:
+    """One DICOM series, as far as its headers tell."""
+
     study: tuple[str, str] = field(repr=False)  # the patient's ID and the study's UID
     number: int | None
     description: str = field(repr=False)  # as typed, so it may name the patient

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from pathlib import Path
 
@@ -10,20 +9,18 @@ import numpy as np
 import pydicom
 from pydicom import Dataset
 
-from zonehop.studies.dicom.headers import functional_group
-from zonehop.studies.dicom.stacking import SAME_POSITION_MM, read_pixels
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import visible_files
-from zonehop.studies.labels import MaskKind, Zone
+from zonehop.studies.labels import MaskKind, Zone, structure_named
 from zonehop.studies.volume import LPS_TO_RAS, Volume, refuse_oversize
 
-# A segment's SNOMED codes, current and retired, and failing those, what people call it. The first match holds.
-STRUCTURES = {
-    "lesion": ({"52988006", "M-01100"}, r"lesion|tumou?r|cancer"),
-    "other": ({"17621005", "G-A460"}, r"normal"),
-    "pz": ({"279706003", "T-D05E4"}, r"(?<![a-z])pz|peripheral"),
-    "tz": ({"399384005", "T-D0823"}, r"(?<![a-z])(tz|cg)|transition|central"),
-    "gland": ({"41216001", "T-9200B", "T-92000"}, r"prostate|gland"),
+# Each structure's SNOMED codes, current and retired.
+CODES = {
+    "lesion": {"52988006", "M-01100"},
+    "normal": {"17621005", "G-A460"},
+    "pz": {"279706003", "T-D05E4"},
+    "tz": {"399384005", "T-D0823"},
+    "gland": {"41216001", "T-9200B", "T-92000"},
 }
 
 
@@ -43,6 +40,7 @@ def _is_segmentation(path: Path) -> bool:
 
 
 def kinds_in(path: Path) -> list[MaskKind]:
+    """The kinds of mask that a SEG's segments make up."""
     structures = set(_structures(pydicom.dcmread(path, stop_before_pixels=True)).values())
     held = {
         MaskKind.GLAND: "gland" in structures,
@@ -76,8 +74,8 @@ def read_segmentation(path: Path, kind: MaskKind) -> Volume:
 def _structures(header: Dataset) -> dict[int, str]:
     def structure(segment: Dataset) -> str:
         code = segment.SegmentedPropertyTypeCodeSequence[0].get("CodeValue")
-        by_name = [name for name, (_, words) in STRUCTURES.items() if re.search(words, segment.SegmentLabel, re.I)]
-        by_code = [name for name, (codes, _) in STRUCTURES.items() if code in codes]
+        by_name = list(filter(None, [structure_named(segment.SegmentLabel)]))
+        by_code = [name for name, codes in CODES.items() if code in codes]
         # Tools often code every part of the gland as "prostate", so a name says more than that code.
         return next(iter([*by_name, *by_code] if by_code == ["gland"] else [*by_code, *by_name]), "unnamed")
 
@@ -87,43 +85,14 @@ def _structures(header: Dataset) -> dict[int, str]:
 
 
 def _read_structures(path: Path) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    header = pydicom.dcmread(path, stop_before_pixels=True)
-    refuse_oversize((header.Columns, header.Rows, header.NumberOfFrames), path)
-    affine, slices = _geometry(header)
-    refuse_oversize(shape := (header.Columns, header.Rows, max(slices) + 1), path)
-    structures = _structures(header)
-    masks = {structure: np.zeros(shape, bool) for structure in structures.values()}
-    half = header.get("MaximumFractionalValue", 1) / 2
-    for index, (plane, z) in enumerate(zip(read_pixels(path), slices, strict=True)):
-        if header.SegmentationType == "LABELMAP":
-            marked = {number: plane == number for number in structures}
-        else:
-            marked = {
-                functional_group(header, index, "SegmentIdentificationSequence").ReferencedSegmentNumber: plane > half
-            }
-        for number, pixels in marked.items():
-            masks[structures[number]][..., z] |= pixels.T
-    return masks, affine
+    import highdicom  # slow to import, and MONAI Label's environment cannot have it
 
-
-def _geometry(header: Dataset) -> tuple[np.ndarray, list[int]]:
-    """The affine, and each frame's slice. Empty slices are usually left out, so positions can skip."""
-    frames = range(header.NumberOfFrames)
-    positions = np.array(
-        [functional_group(header, n, "PlanePositionSequence").ImagePositionPatient for n in frames], float
-    )
-    axes = np.array(functional_group(header, 0, "PlaneOrientationSequence").ImageOrientationPatient, float).reshape(
-        2, 3
-    )
-    measures, normal = functional_group(header, 0, "PixelMeasuresSequence"), np.cross(*axes)
-    heights = positions @ normal - (positions @ normal).min()
-    gaps = [gap for gap in np.diff(np.sort(heights)) if gap > SAME_POSITION_MM]
-    stated = abs(float(measures.get("SpacingBetweenSlices") or measures.get("SliceThickness") or min(gaps)))
-    step = min(gaps) / max(round(min(gaps) / stated), 1) if gaps else stated
-    slices = (heights / step).round().astype(int)
-    first, last = positions[heights.argmin()], positions[heights.argmax()]
-    affine = np.eye(4)
-    affine[:3, :2] = axes.T * np.array(measures.PixelSpacing, float)[::-1]
-    affine[:3, 2] = (last - first) / slices.max() if gaps else normal * step
-    affine[:3, 3] = first
-    return LPS_TO_RAS @ affine, slices.tolist()
+    segmentation = highdicom.seg.segread(path, lazy_frame_retrieval=True)
+    structures, geometry = _structures(segmentation), segmentation.get_volume_geometry()
+    assert geometry is not None
+    refuse_oversize((*geometry.shape, len(structures)), path)
+    channels = segmentation.get_volume(segment_numbers=list(structures)).array.T > 0.5
+    masks: dict[str, np.ndarray] = {}
+    for structure, channel in zip(structures.values(), channels, strict=True):
+        masks[structure] = masks.get(structure, False) | channel
+    return masks, LPS_TO_RAS @ geometry.affine[:, [2, 1, 0, 3]]

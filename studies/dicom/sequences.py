@@ -17,6 +17,8 @@ T2_ECHO_MS, T2_REPETITION_MS = 60, 900
 
 
 class Kind(StrEnum):
+    """What a series shows."""
+
     T2 = "T2"
     ADC = "ADC"
     DWI = "DWI"
@@ -26,10 +28,12 @@ class Kind(StrEnum):
 
 
 def described_as(series: Series, pattern: str) -> bool:
+    """Whether a series' description holds `pattern`."""
     return bool(re.search(pattern, series.description, re.IGNORECASE))
 
 
 def kind_of(series: Series) -> Kind:
+    """What a series shows, by its headers."""
     if "LOCALIZER" in series.image_type or described_as(series, r"locali[sz]|scout|survey|(?<![a-z])loc(?![a-z])"):
         return Kind.LOCALIZER
     derived_maps = {"EADC", "EXP", "FA", "TENSOR", "P", "PHASE"}
@@ -60,6 +64,7 @@ def b_value(series: Series) -> float | None:
 
 
 def plane_of(series: Series) -> str:
+    """Whether a series is axial, coronal or sagittal."""
     return ("sagittal", "coronal", "axial")[int(np.abs(slice_normal(series.frames[0])).argmax())]
 
 

@@ -18,6 +18,7 @@ SAME_POSITION_MM = 0.01
 
 
 def slice_normal(frame: Frame) -> np.ndarray:
+    """The unit vector through a slice, in LPS."""
     return np.cross(frame.orientation[:3], frame.orientation[3:])
 
 
@@ -62,6 +63,7 @@ def _require_even_spacing(series: Series, positions: np.ndarray, normal: np.ndar
 
 
 def read_series(series: Series) -> Volume:
+    """A series' voxels, rescaled to their real values."""
     frames, grid = stack(series)
     pixels = lru_cache(maxsize=1)(read_pixels)  # a multi-frame file is decoded once
     array = np.empty(grid.shape, np.float32, order="F")

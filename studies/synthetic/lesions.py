@@ -25,6 +25,7 @@ class LesionPattern:
 
 
 def patterns_of(lesions: Volume, zones: Volume) -> list[LesionPattern]:
+    """The pattern of each real lesion that lies in the zones. Both masks are on one grid."""
     gland = zones.grid.to_world(voxels_of(zones.array))
     numbers, count = label_lesions(lesions.array)
     patterns = []

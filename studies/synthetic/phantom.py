@@ -17,6 +17,8 @@ from zonehop.studies.volume import Volume
 
 
 class Tissue(NamedTuple):
+    """How a tissue looks in each sequence."""
+
     t2: float
     adc: float  # 10⁻⁶ mm²/s
     dwi: float  # at a high b-value
@@ -37,6 +39,8 @@ TUMOUR = Tissue(200, 750, 52, 0.08)
 
 @dataclass(frozen=True)
 class Phantom:
+    """A synthetic study, with its true masks."""
+
     t2: Volume
     adc: Volume
     dwi: Volume
@@ -44,6 +48,7 @@ class Phantom:
     lesions: Volume
 
     def save(self, folder: Path, name: str) -> Case:
+        """Write each volume as `<name>_<role>.nii.gz`, and return the case that they make."""
         paths: dict[str, Any] = {role: folder / f"{name}_{role}.nii.gz" for role in vars(self)}
         for role, volume in vars(self).items():
             write_atomically(paths[role], nifti_bytes(volume, "synthetic phantom; research use only"))

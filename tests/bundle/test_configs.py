@@ -65,3 +65,14 @@ def test_installed_from_a_git_url_it_segments_outside_the_checkout(phantom_case,
     )
     assert run.stdout.startswith(str(site))
     assert load(tmp_path / "out/phantom_t2/zones.nii.gz").max() == 2
+
+
+@pytest.mark.parametrize("override", [{"mirror": False}, {"preprocessings#default#intensity#0#sigma_mm": 6}])
+def test_any_key_can_be_overridden_and_a_rerun_notices(override, phantom_table, tmp_path):
+    files = {role: str(phantom_table.with_name(f"p0_{role}.nii.gz")) for role in ("t2", "adc", "dwi")}
+    options = {"dataset_dir": files.pop("t2"), "lesion_models": "starter", "output_dir": str(tmp_path), **files}
+    maps = []
+    for changes in ({}, override):
+        monai.bundle.run(config_file=str(CONFIGS / "inference.yaml"), **options, **changes)
+        maps.append(load(tmp_path / "p0_t2/lesion_probability.nii.gz"))
+    assert not np.array_equal(*maps)

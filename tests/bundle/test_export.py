@@ -42,11 +42,18 @@ def test_what_load_returns_segments_a_scan(exported, phantom_case):
 
 
 @pytest.mark.parametrize("use_trace", [True, False])
-def test_torchscript_export_refuses(use_trace, exported):
-    config = str(exported / "configs/inference.json")
-    with pytest.raises(Exception, match="cannot be traced" if use_trace else None):
-        monai.bundle.ckpt_export(config_file=config, bundle_root=str(exported), use_trace=use_trace)
-    assert not (exported / "models/model.ts").exists()
+def test_torchscript_export_refuses(use_trace, exported, tmp_path):
+    def export_network(**overrides):
+        files = {"config_file": str(exported / "configs/inference.json"), "filepath": str(tmp_path / "model.ts")}
+        monai.bundle.ckpt_export(bundle_root=str(exported), use_trace=use_trace, **files, **overrides)
+
+    with pytest.raises((RuntimeError, torch.jit.frontend.FrontendError)):
+        export_network()
+    assert not (tmp_path / "model.ts").exists()
+    # The same call does export an ordinary network, so it is ours that refuses.
+    torch.save(torch.nn.Conv3d(1, 3, 1).state_dict(), tmp_path / "plain.pt")
+    export_network(network_def="$torch.nn.Conv3d(1, 3, 1)", ckpt_file=str(tmp_path / "plain.pt"))
+    assert (tmp_path / "model.ts").exists()
 
 
 def test_an_export_with_your_own_model(zonehop, tmp_path):

@@ -9,7 +9,7 @@ from monai.networks.utils import copy_model_state
 from zonehop import bundle
 from zonehop.networks.pshop import Cascade
 from zonehop.networks.pshop.trees import bytes_to_tensor, tensor_to_bytes
-from zonehop.networks.pshop.windows import Pose
+from zonehop.networks.stages.poses import Pose
 from zonehop.studies.errors import InputError
 from zonehop.transforms.metatensors import lattice_of
 

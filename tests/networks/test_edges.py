@@ -1,8 +1,8 @@
 import torch
 
-from zonehop.networks.pshop.edges import EdgeFinder
-from zonehop.networks.pshop.settings import TreeSettings
-from zonehop.networks.pshop.surfaces import DIRECTIONS, VERTICES
+from zonehop.networks.pshop.surfaces.edges import EdgeFinder
+from zonehop.networks.pshop.surfaces.geometry import DIRECTIONS, VERTICES
+from zonehop.networks.pshop.trees import TreeSettings
 
 
 def profiles(count, seed):

@@ -3,9 +3,9 @@ import pytest
 import torch
 from sklearn.decomposition import PCA
 
-from zonehop.networks.pshop.encoder import Encoder
-from zonehop.networks.pshop.saab import SaabStatistics, neighbourhoods
-from zonehop.networks.pshop.settings import EncoderSettings
+from zonehop.networks.pshop.voxels.encoder import Encoder
+from zonehop.networks.pshop.voxels.saab import SaabStatistics, neighbourhoods
+from zonehop.networks.pshop.voxels.settings import EncoderSettings
 from zonehop.transforms.lattice import blur
 
 

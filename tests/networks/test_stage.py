@@ -3,10 +3,11 @@ import torch
 from scipy import ndimage
 
 from zonehop.networks.pshop import PRESETS
-from zonehop.networks.pshop.decoder import Decisions, schedule
-from zonehop.networks.pshop.probe import Probe
-from zonehop.networks.pshop.stage import median_filter
-from zonehop.networks.pshop.windows import Pose, rivals, window
+from zonehop.networks.pshop.voxels.decoder import Decisions, schedule
+from zonehop.networks.pshop.voxels.probe import Probe
+from zonehop.networks.pshop.voxels.stage import median_filter
+from zonehop.networks.stages.poses import Pose
+from zonehop.networks.stages.windows import rivals, window
 from zonehop.transforms.lattice import Lattice
 
 

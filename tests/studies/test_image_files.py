@@ -44,6 +44,15 @@ def test_an_independent_reader_finds_a_written_file_in_the_same_place(tmp_path):
     assert_is_the_scan(Volume(image.numpy(), image.affine.numpy()))
 
 
+@pytest.mark.parametrize("name", ["a.mhd", "a.nhdr"])
+def test_a_header_with_its_voxels_in_another_file(name, tmp_path):
+    sitk.WriteImage(SCAN.to_sitk(), tmp_path / name)
+    assert_is_the_scan(read_scan(tmp_path / name))
+    (tmp_path / "a.raw").unlink()
+    with pytest.raises(InputError, match=r"a\.raw does not exist"):
+        read_scan(tmp_path / name)
+
+
 def test_a_few_nans_become_dark_voxels(tmp_path):
     array = SCAN.array.astype(np.float32)
     array[0, 0, :2] = np.nan, np.inf

@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 import torch
+from support import rows_of
 
 from zonehop.networks.pshop import Cascade
 from zonehop.networks.pshop.complexity import count_parameters
@@ -61,9 +62,9 @@ def test_baselines_train_save_and_segment(preset, overrides, phantom_table, tmp_
 
     from zonehop import segment
     from zonehop.metrics.overlap import dice
-    from zonehop.networks.pshop import baselines
+    from zonehop.networks.pshop import settings
 
-    monkeypatch.setattr(baselines, "PAPER", quick_settings("paper"))
+    monkeypatch.setattr(settings, "PAPER", quick_settings("paper"))
     config = training_config(preset, dataset_dir=phantom_table, model=tmp_path / "m.pt", **overrides)
     config["settings::learning_rate"] = 0.02
     trained = config.get_parsed_content("train::trainer").run()
@@ -72,3 +73,9 @@ def test_baselines_train_save_and_segment(preset, overrides, phantom_table, tmp_
     if preset == "unet2d":
         gland = segment(phantom_table.with_name("p0_t2.nii.gz"), model=tmp_path / "m.pt").gland.array
         assert dice(gland > 0, load(phantom_table.with_name("p0_zones.nii.gz")) > 0) > 0.5
+
+
+def test_by_site_leaves_out_one_whole_site(zonehop, phantom_table, tmp_path):
+    assert zonehop("crossvalidate", "anatomy", phantom_table, "-o", tmp_path, "--by-site", "--fold", 1).status == 0
+    assert {(row["case"], row["site"]) for row in rows_of(tmp_path / "cases.csv")} == {("p1", "B"), ("p3", "B")}
+    assert Cascade.load(tmp_path / "fold_1/model.pt").trained_on.startswith("2 T2 scans from 1 site,")

@@ -49,15 +49,18 @@ class Column:
 
     @classmethod
     def of(cls, metric: str, values: np.ndarray) -> Column:
+        """Summarise and test (cases, methods) scores."""
         cells = [describe(own) | dict(zip(("low", "high"), bootstrap_interval(own), strict=True)) for own in values.T]
         return cls(metric, values, cells, rank_tests(values))
 
     @property
     def label(self) -> str:
+        """The metric's name on the page."""
         return LABELS[self.metric]
 
     @property
     def n(self) -> int:
+        """How many cases every method has a score for."""
         return len(self.values)
 
 

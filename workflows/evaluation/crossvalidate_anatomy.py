@@ -34,6 +34,8 @@ LABELLER = "anatomy_by"  # a case table's column that keeps model-labelled masks
 
 @dataclass
 class AnatomyCrossValidation:
+    """A resumable cross-validation of one anatomy preset, by seeded folds or by site."""
+
     cases: list[Case]
     output_dir: Path
     preset: str = "default"
@@ -130,6 +132,7 @@ def _paper_table(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 
 def table_lines(summary: dict[str, Any]) -> Iterator[str]:
+    """The paper's table, for a terminal."""
     for line in summary["table"]:
         spread = "" if line["dice_sd"] is None else f" ± {line['dice_sd']:.3f} over {line['folds']} folds"
         labeller = f" (masks by {line[LABELLER]})" if line[LABELLER] else ""

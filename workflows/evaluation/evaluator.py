@@ -33,6 +33,7 @@ class Evaluation:
         return self.save(*self.score())
 
     def score(self) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+        """A row for each case and structure, and their summary."""
         scored: list[tuple[str, list[str]]] = []
         errors: dict[str, str] = {}
         has_probabilities = False
@@ -73,6 +74,7 @@ class Evaluation:
         }
 
     def save(self, rows: list[dict[str, Any]], summary: dict[str, Any]) -> dict[str, Any]:
+        """Write both, if anything was scored, and return the summary."""
         if rows:
             save_scores(Path(self.output_dir), rows, summary)
         return summary

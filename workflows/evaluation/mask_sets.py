@@ -31,6 +31,8 @@ MASKS_TO_SAMPLE = 12
 
 @dataclass
 class CaseMasks:
+    """The mask files of one case, on one side of an evaluation."""
+
     name: str
     paths: dict[str, Path] = field(default_factory=dict)  # by `MaskKind`, `PROBABILITY` or `UNNAMED_MASK`
     zone_values: tuple[int, int] | None = None
@@ -38,6 +40,7 @@ class CaseMasks:
 
     @classmethod
     def of(cls, case: Case) -> CaseMasks:
+        """The masks that a table or a data set gives a case."""
         paths = {kind.value: path for kind in MaskKind if (path := getattr(case, kind))}
         return cls(case.name, paths, case.zone_values)
 

@@ -23,6 +23,8 @@ class Comparison:
 
 @dataclass
 class Pairing:
+    """What will be scored, what found no partner, and what had to be assumed."""
+
     comparisons: list[Comparison] = field(default_factory=list)
     unpaired: dict[str, list[str]] = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
@@ -36,6 +38,7 @@ def pair_masks(
     zone_order: str | None = None,
     predicted_zone_order: str | None = None,
 ) -> Pairing:
+    """Find the masks on both sides, and pair them by case. The arguments are the keys of evaluate.yaml."""
     sides = {
         "predicted": find_masks(Path(predicted), predicted_zone_order),
         "truth": find_masks(Path(truth), zone_order),
@@ -65,6 +68,7 @@ def pair_cases(
     zones: list[CaseMasks] | None = None,
     kind: str | None = None,
 ) -> Pairing:
+    """Pair masks that were already found, keeping to those of one `kind` if it is given."""
     zones_of = {true.name: masks for masks, true in pair_by_name(zones or [], truth)}
     wanted = [
         (lesions, roles)

@@ -1,4 +1,4 @@
-"""Training PSHop: the bundle's trainer."""
+"""Training an anatomy model: the bundle's trainer."""
 
 from __future__ import annotations
 
@@ -47,6 +47,7 @@ def training_items(cases: Iterable[Case]) -> list[dict[str, Any]]:
 
 
 def describe(cases: list[Case]) -> str:
+    """What a model says that it was trained on."""
     sites = {case.site for case in cases if case.site}
     origin = f" from {len(sites)} site{'s' * (len(sites) > 1)}" if sites else ""
     return f"{len(cases)} T2 scans{origin}, {sum(bool(case.zones) for case in cases)} of them with zone masks"
@@ -73,6 +74,8 @@ def save_model(network: Cascade, path: Path) -> None:
 
 @dataclass
 class AnatomyTrainer:
+    """The trainer of train.yaml: it fits a new network, or refines a trained one, and writes `model_file`."""
+
     network: Cascade
     dataset: Dataset
     augmentation: RandAcquisitiond
@@ -82,6 +85,7 @@ class AnatomyTrainer:
     max_epochs: int = 1  # MONAI's bundle properties ask for it; PSHop learns in one pass
 
     def run(self) -> Cascade:
+        """Train, save and return the network."""
         check_model_path(Path(self.model_file))
         cases = [item["label"] for item in self.dataset.data]
         if not cases:

@@ -23,7 +23,7 @@ from zonehop.workflows.segment import load_pipeline
 
 @dataclass
 class Examples:
-    """`read` gives the dictionary that `preprocessing` takes, with a `label` channel per target."""
+    """The cases that one kind of nnU-Net learns from."""
 
     cases: Iterable[Case]
     description: str = ""
@@ -39,11 +39,12 @@ class Examples:
             raise InputError(f"No case has a mask in a `{self.column}` column; add one for each case to train on.")
 
     def read(self, case: Case) -> dict[str, Any] | None:
+        """The dictionary that `preprocessing` takes, with a `label` channel for each target; `None` to leave it out."""
         raise NotImplementedError
 
 
 class LesionExamples(Examples):
-    """A patient without lesions needs an empty mask: a blank cell means that nobody looked."""
+    """Cases with lesion masks. A patient without lesions needs an empty one: a blank cell means that nobody looked."""
 
     preprocessing, column, targets = "lesion_preprocessing", "lesions", ("lesion",)
 
@@ -63,6 +64,8 @@ class LesionExamples(Examples):
 
 
 class ZoneExamples(Examples):
+    """Cases with zone masks, for SM4TZPZS."""
+
     preprocessing, column, targets = "zone_preprocessing", "zones", ("pz", "tz")
 
     def read(self, case: Case) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from zonehop.networks.nnunet.folders import MemberFolder, describe_dataset
 from zonehop.networks.nnunet.presets import PRESETS, Preset
 from zonehop.networks.nnunet.trainer import fold_folder, steps_left, train_fold
 from zonehop.networks.nnunet.workspace import Workspace
+from zonehop.networks.stages.protocol import Progress, no_progress
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import write_atomically
 from zonehop.studies.folds import assign_folds
@@ -36,6 +37,7 @@ STEPS_TO_WARM_UP, STEPS_TO_TIME = 2, 8
 
 
 def choose_preset(name: str | None, device: str | None, **changes: int | None) -> Preset:
+    """The named preset, or else the one that suits the device, with any `folds` or `epochs` replaced."""
     name = name or ("paper" if best_device(device).type == "cuda" else "small")
     given: dict[str, Any] = {key: value for key, value in changes.items() if value}
     return replace(PRESETS[name], **given)
@@ -51,6 +53,8 @@ def open_start(models: Path | None, members: Sequence[Member]) -> dict[Member, M
 
 @dataclass
 class MemberTrainer:
+    """The trainer of train_lesions.yaml. `start` holds the members to fine-tune, if any."""
+
     examples: Examples
     members: Sequence[Member]
     preset: Preset
@@ -137,7 +141,7 @@ class MemberTrainer:
         total = len(jobs) * self.preset.epochs * self.preset.iterations
         with tqdm(desc="Training", total=total, initial=total - left, unit="step", mininterval=1) as bar:
             # Steps elsewhere cannot be watched from here, so the bar moves a whole job at a time.
-            advance = int if self.workers.are_elsewhere else _estimating(bar)
+            advance = no_progress if self.workers.are_elsewhere else _estimating(bar)
             train = partial(_train_job, self.workspace, self.preset, self.device, self.seed, self.start, advance)
             for steps in self.workers.map(train, jobs):
                 bar.update(steps if self.workers.are_elsewhere else 0)
@@ -149,7 +153,7 @@ def _train_job(
     device: str | None,
     seed: int,
     start: dict[Member, MemberFolder],
-    advance: Callable[[], object],
+    advance: Progress,
     job: tuple[Member, int | str],
 ) -> int:
     steps = steps_left(fold_folder(workspace, *job), preset)

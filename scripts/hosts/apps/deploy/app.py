@@ -27,6 +27,8 @@ class BundleOperator(Operator):
 
 
 class ZonehopApp(Application):
+    """The application, whose one operator is the bundle's evaluator."""
+
     def compose(self) -> None:
         context = Application.init_app_context(self.argv)
         folders = {"input_dir": Path(context.input_path), "output_dir": Path(context.output_path)}
@@ -35,6 +37,7 @@ class ZonehopApp(Application):
 
 
 def run() -> None:
+    """Run the application, and end with the command line's exit status."""
     (app := ZonehopApp()).run()
     assert app.segmenting.reports is not None
     exit_on_failures(app.segmenting.reports)

@@ -15,6 +15,8 @@ from zonehop.workflows.training.refining import Refinery
 
 
 class ZonehopApp(MONAILabelApp):
+    """The app: zones, lesions if models were exported, refining, and active learning."""
+
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
         # The server has applied this by now, and Label's training process crashes on reading it.
         os.environ.pop("MONAI_LABEL_CORS_ORIGINS", None)

@@ -14,6 +14,7 @@ def start(
     port: int = 8000,
     allow_origin: Annotated[list[str] | None, typer.Option(help="A web viewer that may read the scans.")] = None,
 ) -> None:
+    """Serve the scans in STUDIES."""
     # By default Label listens on every interface, and lets any web page read from it.
     settings.MONAI_LABEL_CORS_ORIGINS = [f"http://127.0.0.1:{port}", *(allow_origin or ())]
     app = str(Path(__file__).parent)

@@ -31,17 +31,21 @@ class Field:
         return readings.view(-1, *points_mm.shape[:-1])
 
     def to(self, dtype: torch.dtype) -> Field:
+        """The same field in another precision."""
         return replace(self, channels=self.channels.to(dtype))
 
 
 @dataclass(frozen=True)
 class Appearance:
+    """The maps of one scan that the profiles are read from."""
+
     brightness: Field
     smooth: Field  # coarse brightness, texture and, for a surface inside the gland, the gland
     grain: Field  # structure tensors: two entries for the slice, then six for the volume
 
     @classmethod
     def of(cls, image: torch.Tensor, scan: Lattice, gland: torch.Tensor | None = None) -> Appearance:
+        """Compute them for a preprocessed (1, x, y, z) image and, for a surface inside it, its gland."""
         per_mm, spacing_mm = 1 / scan.spacing_mm, scan.spacing_mm.clip(min=SMOOTH_VOXEL_MM)
         coarse = Lattice(tuple(np.ceil(scan.size_mm / spacing_mm).astype(int).tolist()), spacing_mm, scan.centre_mm)
 
@@ -59,6 +63,7 @@ class Appearance:
         return cls(Field(brightness, scan), Field(torch.cat(smooth), coarse), Field(torch.cat(grain), coarse))
 
     def to(self, dtype: torch.dtype) -> Appearance:
+        """The same maps in another precision."""
         return Appearance(self.brightness.to(dtype), self.smooth.to(dtype), self.grain.to(dtype))
 
 

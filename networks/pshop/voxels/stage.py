@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,11 +11,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from zonehop.networks.pshop.decoder import Decisions, HopInput, Round, downsample, schedule
-from zonehop.networks.pshop.encoder import Encoder
-from zonehop.networks.pshop.settings import REFINING, PSHopSettings, TreeSettings
-from zonehop.networks.pshop.trees import Trees
-from zonehop.networks.pshop.windows import Example, WindowedStage
+from zonehop.networks.pshop.trees import REFINING, Trees, TreeSettings
+from zonehop.networks.pshop.voxels.decoder import Decisions, HopInput, Round, downsample, schedule
+from zonehop.networks.pshop.voxels.encoder import Encoder
+from zonehop.networks.pshop.voxels.settings import PSHopSettings
+from zonehop.networks.stages.protocol import Progress, no_progress
+from zonehop.networks.stages.windows import Example, WindowedStage
 from zonehop.transforms.lattice import blur
 from zonehop.transforms.threads import one_thread, side_by_side
 
@@ -24,7 +25,10 @@ NEAR_TRUTH_ODDS = 8.0
 
 
 class PSHop(WindowedStage):
-    """Feed-forward throughout: `fit` learns it round by round, and nothing in it has a gradient."""
+    """The PSHop paper's voxel classifier: a Saab encoder and a coarse-to-fine XGBoost decoder.
+
+    It is feed-forward throughout: `fit` learns it round by round, and nothing in it has a gradient.
+    """
 
     settings: PSHopSettings
 
@@ -52,9 +56,10 @@ class PSHop(WindowedStage):
         return all(trees.booster for trees in self.trees()) and all(len(b) for b in self.encoder.buffers())
 
     def trees(self) -> list[Trees]:
+        """Each round's classifier."""
         return [trees for trees in self.classifiers if isinstance(trees, Trees)]
 
-    def fit(self, examples: Sequence[Example], seed: int = 0, advance: Callable[[], object] = int) -> None:
+    def fit(self, examples: Sequence[Example], seed: int = 0, advance: Progress = no_progress) -> None:
         """Learn the encoder, then each round from the decisions of those before. Calls `advance` per round."""
         drawn = np.random.default_rng(seed).permutation(len(examples))[:ENCODER_WINDOWS]
         with one_thread():
@@ -63,11 +68,9 @@ class PSHop(WindowedStage):
 
     def refine(self, examples: Sequence[Example], seed: int = 0) -> None:
         """Go on boosting every round. The encoder and the trees so far stay as they are."""
-        self._grow_trees(examples, replace(self.settings.decoder.boosting, **REFINING), seed, int)
+        self._grow_trees(examples, replace(self.settings.decoder.boosting, **REFINING), seed, no_progress)
 
-    def _grow_trees(
-        self, examples: Sequence[Example], settings: TreeSettings, seed: int, advance: Callable[[], object]
-    ) -> None:
+    def _grow_trees(self, examples: Sequence[Example], settings: TreeSettings, seed: int, advance: Progress) -> None:
         decisions, randoms = [Decisions()] * len(examples), np.random.default_rng(seed).spawn(len(examples))
         for step, trees in zip(self.rounds, self.trees(), strict=True):
             if not step.smoothing:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 
 class Probe:
-    """Every reading is a (features, voxels) tensor. Edge voxels extend past the volume."""
+    """A set of voxels at which to read volumes. Readings are (features, voxels), and edge voxels extend outwards."""
 
     def __init__(self, voxels: torch.Tensor, shape: Sequence[int]) -> None:
         """`voxels` are flat indices."""
@@ -18,6 +18,7 @@ class Probe:
         self.xyz = torch.stack([voxels // (rows * slices), voxels // slices % rows, voxels % slices])
 
     def at(self, *volumes: torch.Tensor) -> torch.Tensor:
+        """Each volume's channels at the voxels themselves."""
         return torch.cat([volume.reshape(-1, self._count).index_select(1, self.voxels) for volume in volumes])
 
     def around(self, volume: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:

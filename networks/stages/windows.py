@@ -1,45 +1,48 @@
-"""Where the gland is, and the window that each stage cuts around it."""
+"""Stages that classify the voxels of a window, cut around the gland or taken over the whole scan."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import torch
 from scipy import ndimage
-from torch import nn
 
-from zonehop.networks.pshop.context import centroid_and_spread
-from zonehop.networks.pshop.settings import Jitter, WindowedSettings
+from zonehop.networks.stages.poses import USUAL_SPREAD_MM, Pose
+from zonehop.networks.stages.protocol import Stage
 from zonehop.transforms.lattice import Lattice, blur, regrid
+from zonehop.transforms.threads import side_by_side
 
-SPREAD_RANGE_MM = (5.0, 25.0)  # balls of 6 to 730 ml
-USUAL_SPREAD_MM = np.array([11.0, 9.0, 9.5])
 RIVALS, RIVAL_SHARE, RIVAL_DISTANCE_MM = 3, 0.2, 30
-BALL_RADIUS = 5**0.5  # in the standard deviations of its voxels
 
 
-@dataclass(frozen=True, eq=False)
-class Pose:
-    """The gland's centroid and its standard deviation along each axis."""
+@dataclass(frozen=True, kw_only=True)
+class WindowSettings:
+    """The box that a stage sees. Along each axis it is, by the first rule that applies:
 
-    centre_mm: np.ndarray
-    spread_mm: np.ndarray
-    odds: float = 1.0  # against the likeliest place in the scan
+    `voxels` of `voxel_mm`, centred on the gland; or the whole scan, in `voxels` or at `voxel_mm`.
+    """
 
-    @classmethod
-    def of(cls, gland: torch.Tensor, lattice: Lattice) -> Pose:
-        centroid, spread = (value.double().numpy() for value in centroid_and_spread(gland))
-        return cls(lattice.place_mm(centroid), (spread * lattice.spacing_mm).clip(*SPREAD_RANGE_MM))
+    voxels: tuple[int | None, ...] = (None, None, None)
+    voxel_mm: tuple[float | None, ...] = (None, None, None)
 
-    def jittered(self, jitter: Jitter, random: np.random.Generator, strength: float = 1.0) -> Pose:
-        """This pose as an earlier pass might have estimated it."""
-        shift = random.normal(0, jitter.centre, 3) * (0.5, 1, 1)  # symmetry pins down the midline
-        growth = (random.normal(0, jitter.size, 3) + random.normal(0, jitter.size)) / 2**0.5
-        return Pose(self.centre_mm + strength * shift * self.spread_mm, self.spread_mm * np.exp(strength * growth))
 
-    def surroundings(self, scan: Lattice, margin_mm: float) -> tuple[tuple[slice, ...], Lattice]:
-        return scan.cropped(self.centre_mm, BALL_RADIUS * self.spread_mm + margin_mm)
+class WindowedSettings(Protocol):
+    """What the settings of any windowed stage hold."""
+
+    @property
+    def window(self) -> WindowSettings:
+        """The lattice of a stage's window on a scan. One of a fixed size needs the gland's `pose`."""
+
+    @property
+    def pooling(self) -> int:
+        """What the box's sides must be multiples of."""
+
+    @property
+    def mirror(self) -> bool:
+        """Whether to average with a pass over the mirrored box."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,33 @@ class Example:
     scanned: torch.Tensor  # (x, y, z): false where the window reaches past the scan
 
 
-class WindowedStage(nn.Module):
-    """A stage that classifies the voxels of a window."""
+class WindowedStage(Stage):
+    """A stage that classifies the voxels of a window. Its `forward` takes (1, x, y, z) to each class's probability."""
 
     settings: WindowedSettings
 
     def example(self, image: torch.Tensor, truth: torch.Tensor, scan: Lattice, random: np.random.Generator) -> Example:
         view = window(self.settings, scan, Pose.of(truth.sum(dim=0), scan))
         return Example(regrid(image, scan, view), regrid(truth, scan, view), view.covered_by(scan))
+
+    def find_gland(self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose]) -> tuple[torch.Tensor, list[Pose]]:
+        view = window(self.settings, scan, next(iter(poses), None))
+        probability = self._look(image, scan, view)[0] * view.covered_by(scan)
+        gland = strongest_component(probability)
+        pose = Pose.of((gland > 0.4 * gland.max()).float(), view)
+        return regrid(gland[None], view, scan), [pose, *rivals(probability, view, pose)]
+
+    def find_zones(self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor) -> torch.Tensor:
+        view = window(self.settings, scan, pose)
+        zones = regrid(self._look(image, scan, view), view, scan) * scan.covered_by(view) + 1e-6
+        return zones / zones.sum(dim=0)
+
+    def _look(self, image: torch.Tensor, scan: Lattice, view: Lattice) -> torch.Tensor:
+        cut = regrid(image, scan, view)
+        if not self.settings.mirror:
+            return self(cut)
+        plain, mirrored = side_by_side(self, [cut, cut.flip(1)])
+        return (plain + mirrored.flip(1)) / 2
 
 
 def window(stage: WindowedSettings, scan: Lattice, pose: Pose | None) -> Lattice:

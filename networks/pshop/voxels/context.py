@@ -1,13 +1,14 @@
 """Context features, which the `default` preset adds to the paper's. Distances are in the hop's voxels.
 
-Stored trees index these features by position: any change here is a change of the model format.
+Stored trees index these features by position: they are part of "voxels-1", and must not change.
 """
 
 from __future__ import annotations
 
 import torch
 
-from zonehop.networks.pshop.probe import Probe
+from zonehop.networks.pshop.voxels.probe import Probe
+from zonehop.networks.stages.poses import centroid_and_spread
 from zonehop.transforms.lattice import blur
 
 FACES = torch.tensor([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)])
@@ -46,16 +47,6 @@ def shape(image: torch.Tensor, belief: torch.Tensor, probe: Probe) -> list[torch
             *_contrast(image, structure, probe),
         ]
     return [*features, *_across_the_edge(image, belief[-1], probe)]
-
-
-def centroid_and_spread(gland: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    centroid, spread = torch.empty(2, 3)
-    for axis, others in enumerate([(1, 2), (0, 2), (0, 1)]):
-        mass = gland.sum(dim=others) + TINY
-        mass, position = mass / mass.sum(), torch.arange(len(mass))
-        centroid[axis] = (mass * position).sum()
-        spread[axis] = ((mass * (position - centroid[axis]).square()).sum() + 1 / 12).sqrt()
-    return centroid, spread
 
 
 def _pose(gland: torch.Tensor, probe: Probe) -> list[torch.Tensor]:

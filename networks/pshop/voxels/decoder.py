@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import torch
 from torch.nn import functional
 
-from zonehop.networks.pshop import context
-from zonehop.networks.pshop.probe import Probe
-from zonehop.networks.pshop.settings import DecoderSettings
 from zonehop.networks.pshop.trees import Trees
+from zonehop.networks.pshop.voxels import context
+from zonehop.networks.pshop.voxels.probe import Probe
+from zonehop.networks.pshop.voxels.settings import DecoderSettings
 from zonehop.transforms.lattice import Lattice, blur, regrid
 from zonehop.transforms.threads import side_by_side
 
@@ -20,6 +20,7 @@ VOXELS_AT_ONCE = 1 << 16
 
 
 def downsample(volume: torch.Tensor, hop: int) -> torch.Tensor:
+    """A volume's mean at a hop's resolution."""
     return functional.avg_pool3d(volume, 1 << hop) if hop else volume
 
 
@@ -58,6 +59,7 @@ class Round:
 
     @property
     def needs_encoder(self) -> bool:
+        """Whether this round reads the Saab features."""
         return self.settings.context or not self.smoothing
 
     def open_voxels(self, image: torch.Tensor, decisions: Decisions) -> torch.Tensor:
@@ -68,6 +70,7 @@ class Round:
         return (doubt.amax(dim=0) > self.settings.settled).flatten().nonzero()[:, 0]
 
     def features(self, given: HopInput, decisions: Decisions, voxels: torch.Tensor) -> torch.Tensor:
+        """What the trees see of each voxel, as (features, voxels)."""
         image, encoded, shape, latest = given.image, given.encoded, given.image.shape[1:], decisions.latest
         probe = Probe(voxels, shape)
         if self.settings.context:
@@ -82,6 +85,7 @@ class Round:
         return torch.cat(features)
 
     def decide(self, trees: Trees, given: HopInput, decisions: Decisions) -> Decisions:
+        """The decisions after this round."""
         voxels = self.open_voxels(given.image, decisions)
         if not len(voxels):
             return decisions

@@ -8,9 +8,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from zonehop.networks.pshop.saab import NEIGHBOURHOOD, SaabStatistics, neighbourhoods
-from zonehop.networks.pshop.settings import EncoderSettings
 from zonehop.networks.pshop.trees import StoredShapes
+from zonehop.networks.pshop.voxels.saab import NEIGHBOURHOOD, SaabStatistics, neighbourhoods
+from zonehop.networks.pshop.voxels.settings import EncoderSettings
 
 
 class VoxelHop(StoredShapes):
@@ -29,6 +29,7 @@ class VoxelHop(StoredShapes):
         self.register_buffer("parents", torch.empty(0, dtype=torch.long))
 
     def fit(self, inputs: Iterable[torch.Tensor], parent_energies: torch.Tensor, keep_energy: float) -> None:
+        """Learn each channel's Saab anchors, and keep the nodes with at least `keep_energy`."""
         statistics = [SaabStatistics() for _ in parent_energies]
         for channels in inputs:
             for moments, channel in zip(statistics, channels, strict=True):
@@ -59,6 +60,7 @@ class Encoder(nn.Module):
         self.hops = nn.ModuleList(VoxelHop() for _ in range(settings.hops))
 
     def fit(self, images: Sequence[torch.Tensor]) -> None:
+        """Learn every hop from (channels, x, y, z) images, without labels."""
         energies = torch.full((len(images[0]),), 1 / len(images[0]))
         for hop in self._units():
             hop.fit(images, energies, self.settings.keep_energy)

@@ -1,7 +1,7 @@
 """What a vertex sees: brightness profiles across the surface, its neighbours' profiles, and the shape so far.
 
 No feature describes the whole scan, since trees would learn patients by such features.
-Stored trees index the features by position: any change here or in `appearance.py` is a change of the model format.
+Stored trees index the features by position: with `appearance.py` they are "profiles-1", and must not change.
 """
 
 from __future__ import annotations
@@ -9,9 +9,9 @@ from __future__ import annotations
 import torch
 from torch.nn.functional import normalize
 
-from zonehop.networks.pshop import surfaces
-from zonehop.networks.pshop.appearance import COLUMNS, ROWS, Appearance
-from zonehop.networks.pshop.surfaces import DIRECTIONS, MIRROR, SIDE, VERTICES, nearby
+from zonehop.networks.pshop.surfaces import geometry
+from zonehop.networks.pshop.surfaces.appearance import COLUMNS, ROWS, Appearance
+from zonehop.networks.pshop.surfaces.geometry import DIRECTIONS, MIRROR, SIDE, VERTICES, nearby
 
 USUAL_RADIUS_MM = 23.4
 # Along the normal, in strides; negative is inside.
@@ -27,9 +27,9 @@ LANDMARKS_MM = torch.cat([_LANDMARKS, -_LANDMARKS]) * MIRROR[:, None]
 
 def describe(seen: Appearance, points: torch.Tensor, stride_mm: float) -> tuple[torch.Tensor, torch.Tensor]:
     """Each vertex's features, and its stride: an outward step that grows with the surface."""
-    centre, axes = surfaces.frame(points)
+    centre, axes = geometry.frame(points)
     size = axes.prod(dim=-1, keepdim=True) ** (1 / 3) / USUAL_RADIUS_MM
-    front, back, above, below = (surfaces.neighbours() @ points).split(VERTICES, dim=1)
+    front, back, above, below = (geometry.neighbours() @ points).split(VERTICES, dim=1)
     normal = normalize(torch.linalg.cross(front - back, above - below) * SIDE, dim=-1)
     # Leaning towards the radius keeps neighbouring profiles from crossing.
     normal = normalize(normal + normalize(points - centre, dim=-1) / 2, dim=-1)
@@ -41,7 +41,7 @@ def describe(seen: Appearance, points: torch.Tensor, stride_mm: float) -> tuple[
         place * MIRROR,
         normal * MIRROR,
         radius,
-        *(radius - mean @ radius for mean in (nearby(0.18), nearby(0.4), surfaces.mirrored())),
+        *(radius - mean @ radius for mean in (nearby(0.18), nearby(0.4), geometry.mirrored())),
         *bulges,
         *_across(seen, _line(points, stride, ACROSS), coarse=stride_mm > 1.5),
         _edges_and_lines(*seen.brightness.at(_line(points, stride, CLOSE))),
@@ -74,7 +74,7 @@ def _across(seen: Appearance, line: torch.Tensor, coarse: bool) -> list[torch.Te
         shared[..., 2:] - shared[..., :-2],
         profile[..., 1:-1] - (profile[..., 2:] + profile[..., :-2]) / 2,
         shared[..., 2:-2] - (shared[..., 4:] + shared[..., :-4]) / 2,
-        *(surfaces.neighbours() @ _halved(profile)[..., 1:-1]).split(VERTICES, dim=1),
+        *(geometry.neighbours() @ _halved(profile)[..., 1:-1]).split(VERTICES, dim=1),
         texture,
         patch @ texture,
         patch @ _halved((profile - shared).abs()),
@@ -104,7 +104,7 @@ def _grain(seen: Appearance, line: torch.Tensor, normal: torch.Tensor) -> list[t
         facing,
         nearby(0.18) @ torch.cat([aligned, facing, sheared, in_slice[0].hypot(in_slice[1]), in_volume[2]], dim=-1),
         nearby(0.35) @ torch.cat([aligned, facing], dim=-1),
-        *(surfaces.neighbours() @ aligned[..., 2:-2]).split(VERTICES, dim=1),
+        *(geometry.neighbours() @ aligned[..., 2:-2]).split(VERTICES, dim=1),
     ]
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,8 +14,9 @@ from monai.networks import nets
 from monai.networks.nets import vnet
 from torch import nn
 
-from zonehop.networks.pshop.settings import PAPER, NetworkSettings, Settings, WindowSettings
-from zonehop.networks.pshop.windows import Example, WindowedStage
+from zonehop.networks.stages.protocol import Progress, no_progress
+from zonehop.networks.stages.windows import Example, WindowedStage, WindowSettings
+from zonehop.studies.errors import InputError
 
 
 class VNet(nets.VNet):
@@ -41,23 +42,24 @@ class VNet(nets.VNet):
 ARCHITECTURES = {"VNet": VNet, "BasicUNet": nets.BasicUNet}
 
 
-def baseline_settings(preset: str, coarsening: int = 1, **network: Any) -> Settings:
-    """The paper's windows, with voxels `coarsening` times as long."""
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings:
+    """Everything that tells one baseline's stage from another."""
 
-    def coarse(window: WindowSettings) -> WindowSettings:
-        return WindowSettings(
-            voxels=tuple(count and count // coarsening for count in window.voxels),
-            voxel_mm=tuple(length and length * coarsening for length in window.voxel_mm),
-        )
-
-    stages: dict[str, Any] = {
-        name: NetworkSettings(window=coarse(getattr(PAPER, name).window), **network) for name in PAPER.stages()
-    }
-    return replace(PAPER, preset=preset, **stages)
+    kind: Literal["network"] = "network"
+    window: WindowSettings
+    architecture: str
+    options: dict[str, Any]
+    steps: int
+    batch: int
+    slab: int  # slices in each training sample
+    learning_rate: float
+    mirror: bool = False
+    pooling: int = 16
 
 
 class NetworkStage(WindowedStage):
-    """Has `PSHop`'s interface, but learns by gradients, on CUDA where there is one."""
+    """A stage that is a MONAI network. It learns by gradients, on CUDA where there is one."""
 
     settings: NetworkSettings
     is_fitted: torch.Tensor
@@ -83,7 +85,7 @@ class NetworkStage(WindowedStage):
         slices = network(windows.movedim(-1, 1).flatten(0, 1))
         return slices.unflatten(0, (len(windows), -1)).movedim(1, -1)
 
-    def fit(self, examples: Sequence[Example], seed: int = 0, advance: Callable[[], object] = int) -> None:
+    def fit(self, examples: Sequence[Example], seed: int = 0, advance: Progress = no_progress) -> None:
         random, loss = np.random.default_rng(seed), DiceCELoss(sigmoid=True, batch=True)
         slices = min(self.settings.slab, *(example.image.shape[-1] for example in examples))
         with torch.random.fork_rng():
@@ -105,6 +107,9 @@ class NetworkStage(WindowedStage):
                 advance()
         self.network.eval().zero_grad()
         self.is_fitted.fill_(True)
+
+    def refine(self, examples: Sequence[Example], seed: int = 0) -> None:
+        raise InputError("A baseline cannot be refined; train it afresh.")
 
 
 def _slab(example: Example, slices: int, random: np.random.Generator) -> torch.Tensor:

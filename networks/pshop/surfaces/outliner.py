@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import nn
 
-from zonehop.networks.pshop import surfaces
-from zonehop.networks.pshop.appearance import Appearance, Field
-from zonehop.networks.pshop.edges import BATCH, EdgeFinder
-from zonehop.networks.pshop.profiles import describe
-from zonehop.networks.pshop.settings import REFINING, OutlinerSettings, TreeSettings
-from zonehop.networks.pshop.windows import USUAL_SPREAD_MM, Pose
+from zonehop.networks.pshop.surfaces import geometry
+from zonehop.networks.pshop.surfaces.appearance import Appearance, Field
+from zonehop.networks.pshop.surfaces.edges import BATCH, EdgeFinder
+from zonehop.networks.pshop.surfaces.profiles import describe
+from zonehop.networks.pshop.trees import REFINING, TreeSettings
+from zonehop.networks.stages.poses import USUAL_SPREAD_MM, Jitter, Pose
+from zonehop.networks.stages.protocol import Progress, Stage, no_progress
 from zonehop.transforms.lattice import Lattice, blur
 from zonehop.transforms.threads import side_by_side
 
@@ -27,6 +29,19 @@ START_JITTER = 0.4  # of training's
 SHAKE = 0.8
 
 
+@dataclass(frozen=True, kw_only=True)
+class OutlinerSettings:
+    """The design of an `Outliner` stage."""
+
+    kind: Literal["surface"] = "surface"
+    features: Literal["profiles-1"] = "profiles-1"  # those of `profiles.py`
+    strides_mm: tuple[float, ...]  # a round for each
+    jitter: Jitter
+    boosting: TreeSettings
+    starts: int = 4
+    passes: int = 1  # each starts around the result of the one before
+
+
 @dataclass(frozen=True)
 class Outline:
     """A training scan, cut to the gland and in half precision to save memory, and the surface to start from."""
@@ -36,8 +51,11 @@ class Outline:
     start: torch.Tensor
 
 
-class Outliner(nn.Module):
-    """Each round moves every vertex along its normal, from long strides to short ones."""
+class Outliner(Stage):
+    """A stage that outlines the gland, or its TZ, with a closed surface.
+
+    Each round moves every vertex along its normal, from long strides to short ones.
+    """
 
     def __init__(self, settings: OutlinerSettings) -> None:
         super().__init__()
@@ -51,18 +69,27 @@ class Outliner(nn.Module):
     def _rounds(self) -> list[tuple[EdgeFinder, float]]:
         return list(zip(self.finders, self.settings.strides_mm, strict=True))  # type: ignore[arg-type]
 
+    def find_gland(self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose]) -> tuple[torch.Tensor, list[Pose]]:
+        gland = self(image, scan, poses)
+        return gland, [Pose.of(gland[0], scan)]
+
+    def find_zones(self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor) -> torch.Tensor:
+        tz = self(image, scan, [pose], gland)
+        return torch.cat([1 - tz, tz])
+
     def forward(
         self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose], gland: torch.Tensor | None = None
     ) -> torch.Tensor:
         """The (1, x, y, z) probability of the gland or, given the gland, of its TZ.
 
-        A real gland draws the starts together, so of several poses the one wins where they stray least, for its odds.
+        Each pose is outlined from several starts, and a real gland draws those together. So the outline is that of
+        the pose whose starts strayed least, with a likelier pose allowed to stray further.
         """
         found, strays_mm = zip(*(self._search(image, scan, pose, gland) for pose in poses), strict=True)
         surface = found[np.argmin(np.divide(strays_mm, [pose.odds for pose in poses]))]
-        box, view = surfaces.pose_of(surface).surroundings(scan, 15)
+        box, view = geometry.pose_of(surface).surroundings(scan, 15)
         probability = torch.zeros(1, *scan.shape)
-        probability[0][box] = (surfaces.depth_mm(surface, view) / EDGE_MM).sigmoid()
+        probability[0][box] = (geometry.depth_mm(surface, view) / EDGE_MM).sigmoid()
         return probability
 
     def _search(
@@ -74,10 +101,10 @@ class Outliner(nn.Module):
         pose, random, strays_mm = _tempered(pose) if gland is None else _tz_pose(pose), np.random.default_rng(0), []
         for _ in range(self.settings.passes):
             poses = [pose.jittered(self.settings.jitter, random, START_JITTER) for _ in range(self.settings.starts)]
-            starts = surfaces.ellipsoids(poses).split(STARTS_AT_ONCE)
+            starts = geometry.ellipsoids(poses).split(STARTS_AT_ONCE)
             settled = torch.cat(side_by_side(partial(self._settled, seen), starts))
-            surface = surfaces.consensus(settled)
-            pose = surfaces.pose_of(surface)
+            surface = geometry.consensus(settled)
+            pose = geometry.pose_of(surface)
             strays_mm.append((settled - surface).norm(dim=-1).mean())
         return surface, float(np.mean(strays_mm))
 
@@ -87,7 +114,6 @@ class Outliner(nn.Module):
         return points
 
     def example(self, image: torch.Tensor, truth: torch.Tensor, scan: Lattice, random: np.random.Generator) -> Outline:
-        """`truth` is the gland, or PZ and TZ."""
         pose = Pose.of(truth.sum(dim=0), scan)
         box, view = pose.surroundings(scan, TRAINING_MARGIN_MM)
         inside, gland = truth[:, *box], None
@@ -101,23 +127,21 @@ class Outliner(nn.Module):
         return Outline(
             Appearance.of(image[:, *box], view, gland).to(torch.half),
             Field(inside.half(), replace(view, shape=inside.shape[1:])),
-            surfaces.ellipsoids([pose.jittered(self.settings.jitter, random)]),
+            geometry.ellipsoids([pose.jittered(self.settings.jitter, random)]),
         )
 
-    def fit(self, examples: Sequence[Outline], seed: int = 0, advance: Callable[[], object] = int) -> None:
+    def fit(self, examples: Sequence[Outline], seed: int = 0, advance: Progress = no_progress) -> None:
         self._grow_trees(examples, self.settings.boosting, seed, advance)
 
     def refine(self, examples: Sequence[Outline], seed: int = 0) -> None:
-        self._grow_trees(examples, replace(self.settings.boosting, **REFINING), seed, int)
+        self._grow_trees(examples, replace(self.settings.boosting, **REFINING), seed, no_progress)
 
-    def _grow_trees(
-        self, examples: Sequence[Outline], settings: TreeSettings, seed: int, advance: Callable[[], object]
-    ) -> None:
+    def _grow_trees(self, examples: Sequence[Outline], settings: TreeSettings, seed: int, advance: Progress) -> None:
         random, points = np.random.default_rng(seed), torch.cat([example.start for example in examples])
         for finder, stride_mm in self._rounds():
             points = _fit_and_move(finder, stride_mm, examples, points, settings, seed)
             # Trees fit their own scans too well, so the next round would meet smaller errors than in use.
-            points = surfaces.shaken(points, SHAKE, random)
+            points = geometry.shaken(points, SHAKE, random)
             advance()
 
 
@@ -156,4 +180,4 @@ def _moved(
     finder: EdgeFinder, stride_mm: float, points: torch.Tensor, features: torch.Tensor, stride: torch.Tensor
 ) -> torch.Tensor:
     steps = stride * finder(features)[..., None]
-    return surfaces.evened(points + surfaces.nearby(0.08 * stride_mm) @ steps)
+    return geometry.evened(points + geometry.nearby(0.08 * stride_mm) @ steps)

@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch.nn.functional import pad
 
-from zonehop.networks.pshop import surfaces
-from zonehop.networks.pshop.settings import TreeSettings
-from zonehop.networks.pshop.trees import HUBER, StoredShapes, Trees
+from zonehop.networks.pshop.surfaces import geometry
+from zonehop.networks.pshop.trees import HUBER, StoredShapes, Trees, TreeSettings
 from zonehop.transforms.threads import one_thread, side_by_side
 
 OFFSETS = torch.tensor([-4, -2.5, -1, 0, 1, 2.5, 4])  # in strides
@@ -19,8 +18,9 @@ BATCH = 8  # surfaces at a time in training, where a copy of all would take a gi
 
 
 class EdgeFinder(StoredShapes):
-    """Ridge regression pools many weak features better than trees can, and trees weigh up what it finds.
+    """A regressor of each vertex's distance to the edge: linear detectors, and trees on their responses.
 
+    Ridge regression pools many weak features better than trees can, and trees weigh up what it finds.
     The apex, the bladder neck and the rectal wall look nothing alike, so each region has its own detectors.
     """
 
@@ -36,6 +36,7 @@ class EdgeFinder(StoredShapes):
 
     @property
     def is_fitted(self) -> bool:
+        """Whether it has both its detectors and its trees."""
         return bool(self.trees.booster and len(self.detectors))
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
@@ -64,9 +65,9 @@ class EdgeFinder(StoredShapes):
             return torch.linalg.solve(torch.tensordot(shares, gram, 1) + penalty, torch.tensordot(shares, moments, 1))
 
         # Each region learns only how it differs from the whole surface.
-        common = solved(torch.ones(surfaces.VERTICES), moments)
+        common = solved(torch.ones(geometry.VERTICES), moments)
         unexplained = moments - gram @ common
-        regions = surfaces.regions(REGIONS, REGION_WIDTH).T
+        regions = geometry.regions(REGIONS, REGION_WIDTH).T
         self.detectors = common + torch.stack(side_by_side(lambda shares: solved(shares, unexplained), regions))
 
     def _products(self, features: torch.Tensor, distances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -81,6 +82,6 @@ class EdgeFinder(StoredShapes):
 
     def _widened(self, features: torch.Tensor) -> torch.Tensor:
         """The linear distance, the other responses, their means over the surface nearby, and the features."""
-        by_vertex = torch.tensordot(surfaces.regions(REGIONS, REGION_WIDTH), self.detectors.cpu(), 1)
+        by_vertex = torch.tensordot(geometry.regions(REGIONS, REGION_WIDTH), self.detectors.cpu(), 1)
         responses = torch.einsum("svf,vfr->svr", self._scores(features), by_vertex)
-        return torch.cat([responses, *(surfaces.nearby(width) @ responses for width in WIDTHS), features], dim=-1)
+        return torch.cat([responses, *(geometry.nearby(width) @ responses for width in WIDTHS), features], dim=-1)

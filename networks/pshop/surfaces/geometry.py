@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch.nn.functional import grid_sample, normalize
 
-from zonehop.networks.pshop.windows import BALL_RADIUS, SPREAD_RANGE_MM, Pose
+from zonehop.networks.stages.poses import BALL_RADIUS, SPREAD_RANGE_MM, Pose
 from zonehop.transforms.lattice import Lattice
 
 VERTICES = 400
@@ -39,6 +39,7 @@ def _weights(wanted: torch.Tensor, known: torch.Tensor, width: float) -> torch.T
 
 @cache
 def nearby(width: float) -> torch.Tensor:
+    """(vertices, vertices): the mean over each vertex's surroundings, `width` radians wide."""
     return _weights(DIRECTIONS, DIRECTIONS, width)
 
 
@@ -51,6 +52,7 @@ def regions(count: int, width: float) -> torch.Tensor:
 
 @cache
 def mirrored() -> torch.Tensor:
+    """(vertices, vertices): the mean around the vertex opposite each, across the midline."""
     return _weights(DIRECTIONS * torch.tensor([-1, 1, 1]), DIRECTIONS, 0.15)
 
 
@@ -64,6 +66,7 @@ def neighbours() -> torch.Tensor:
 
 
 def ellipsoids(poses: Sequence[Pose]) -> torch.Tensor:
+    """A surface for each pose."""
     centres, spreads = torch.tensor(np.array([(pose.centre_mm, pose.spread_mm) for pose in poses])).float().unbind(1)
     return centres[:, None] + BALL_RADIUS * spreads[:, None] * DIRECTIONS
 
@@ -75,6 +78,7 @@ def frame(points: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def pose_of(surface: torch.Tensor) -> Pose:
+    """The pose of one surface."""
     centre, axes = (part[0].double().numpy() for part in frame(surface))
     return Pose(centre, (axes / BALL_RADIUS).clip(*SPREAD_RANGE_MM))
 

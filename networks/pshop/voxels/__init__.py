@@ -1,0 +1,1 @@
+"""The PSHop paper's own method: Saab features and boosted trees that classify voxels."""

@@ -1,0 +1,1 @@
+"""What every stage of an anatomy model shares: its protocol, poses and windows."""
