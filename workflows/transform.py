@@ -53,7 +53,7 @@ class Segmentd(MapTransform):
         diffusion = {role: data.get(key) for role, key in self.diffusion_keys.items()}
         result = segment(t2 := data[self.keys[0]], **diffusion, **self.options)
         masks = {self.output_key: result.zones or result.gland, self.lesions_key: result.lesions}
-        added = {key: _like(mask.to_metatensor(), t2) for key, mask in masks.items() if mask}
+        added: dict[Hashable, Any] = {key: _like(mask.to_metatensor(), t2) for key, mask in masks.items() if mask}
         return {**data, **added, self.report_key: result.report}
 
 

@@ -44,7 +44,9 @@ def export(host: str, folder: Path, model: Path | None, lesion_models: str | Pat
 def _write_bundle(folder: Path, model: Path | None, lesion_models: str | Path | None, ensemble: str) -> None:
     for part in ("configs", "docs", "models"):
         shutil.copytree(bundle.ROOT / part, folder / part)
-    (folder / "LICENSE").write_text(metadata.distribution("zonehop").read_text("licenses/LICENSE") or "", "utf-8")
+    # In a checkout, the build's own metadata stands beside the installed one, and has no licence.
+    licences = (found.read_text("licenses/LICENSE") for found in metadata.distributions(name="zonehop"))
+    (folder / "LICENSE").write_text(next(filter(None, licences), ""), "utf-8")
     if model:
         _use_anatomy_model(folder, Cascade.load(model))
     inference = folder / "configs" / "inference.yaml"

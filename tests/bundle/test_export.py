@@ -47,7 +47,7 @@ def test_torchscript_export_refuses(use_trace, exported, tmp_path):
         files = {"config_file": str(exported / "configs/inference.json"), "filepath": str(tmp_path / "model.ts")}
         monai.bundle.ckpt_export(bundle_root=str(exported), use_trace=use_trace, **files, **overrides)
 
-    with pytest.raises((RuntimeError, torch.jit.frontend.FrontendError)):
+    with pytest.raises((RuntimeError, ValueError), match="cannot be traced" if use_trace else "annotation"):
         export_network()
     assert not (tmp_path / "model.ts").exists()
     # The same call does export an ordinary network, so it is ours that refuses.
