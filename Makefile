@@ -37,7 +37,7 @@ test-hosts: .venv-label/installed .venv-deploy/installed
 	touch $@
 
 benchmark: .venv-label/installed .venv-deploy/installed .venv-taps/installed
-	$(BIN)/python -m benchmarks $(DATA) $(ONLY) --page docs/benchmarks.md
+	$(BIN)/python -m benchmarks $(DATA) $(ONLY) --docs docs
 
 # mypy cannot follow setuptools' folder mapping, so it reads a copy laid out as installed.
 lint: $(INSTALLED)

@@ -10,30 +10,15 @@ from benchmarks import accuracy, cohorts, interfaces, lesions, metrics, peers, r
 from benchmarks.bench import Bench
 from benchmarks.tables import as_markdown, write_into
 
-BENCHMARKS = {
-    "accuracy": accuracy.five_folds,
-    "networks": accuracy.beside_networks,
-    "hospitals": accuracy.hospitals,
-    "confidence": accuracy.confidence,
-    "robustness": robustness.changed_scans,
-    "refining": cohorts.refining,
-    "peers": peers.side_by_side,
-    "start-up": interfaces.start_up,
-    "interfaces": interfaces.each_interface,
-    "training": cohorts.training,
-    "cohort": cohorts.scaling,
-    "evaluating": metrics.evaluating,
-    "operations": metrics.operations,
-    "starter": lesions.starter,
-    "full-size": lesions.full_size,
-}
+MODULES = accuracy, robustness, peers, interfaces, cohorts, metrics, lesions
+BENCHMARKS = {name: table for module in MODULES for name, table in module.TABLES.items()}
 
 
 def main(
     data: Path,
     names: Annotated[list[str] | None, typer.Argument(help=", ".join(BENCHMARKS))] = None,
     cache: Annotated[Path, typer.Option(help="Cross-validations are kept here, and resume.")] = Path("out/benchmark"),
-    page: Annotated[Path | None, typer.Option(help="Replace the tables of this Markdown page.")] = None,
+    docs: Annotated[Path | None, typer.Option(help="Replace the tables in this folder's pages.")] = None,
 ) -> None:
     if strays := set(names or ()) - set(BENCHMARKS):
         raise typer.BadParameter(f"There is no benchmark {min(strays)}.")
@@ -41,8 +26,9 @@ def main(
         with tempfile.TemporaryDirectory() as scratch:
             table = as_markdown(BENCHMARKS[name](Bench(data.resolve(), cache.resolve(), Path(scratch))))
         print(f"\n{name}\n\n{table}", flush=True)
-        if page:
-            write_into(page, name, table)
+        for page in docs.glob("*.md") if docs else ():
+            if f"<!-- {name} -->" in page.read_text("utf-8"):
+                write_into(page, name, table)
 
 
 if __name__ == "__main__":

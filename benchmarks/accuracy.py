@@ -56,3 +56,6 @@ def confidence(bench: Bench) -> Table:
         poor = np.array(list(dice.values())) < POOR_DICE
         shares = (f"{marked[kind].sum()} of {kind.sum()}" for kind in (poor, ~poor))
         yield f"{name} (n = {len(dice)})", f"{rho:.2f}", *shares
+
+
+TABLES = {"accuracy": five_folds, "networks": beside_networks, "hospitals": hospitals, "confidence": confidence}

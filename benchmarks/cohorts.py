@@ -50,3 +50,6 @@ def refining(bench: Bench) -> Table:
         seconds, record = timed(refinery.refine, corrections)
         scores = (f"{mean_dice(model, unseen):.3f}" for model in (base, refinery.model))
         yield name, "accepted" if record["accepted"] else "rejected", *scores, f"{seconds:.0f}"
+
+
+TABLES = {"refining": refining, "training": training, "cohort": scaling}

@@ -89,3 +89,6 @@ def _deploy(*arguments: object) -> str:
     [runtime] = python_of("deploy").parents[1].glob("lib/*/site-packages/nvidia/cu13/lib")
     command = "sh", "-c", 'ulimit -s 32768 && exec "$@"', "sh", python_of("deploy"), *arguments
     return _cold(*command, env=os.environ | {"LD_LIBRARY_PATH": str(runtime)})
+
+
+TABLES = {"start-up": start_up, "interfaces": each_interface}

@@ -49,3 +49,6 @@ def _beside_stock(models: Path, studies: list[Path], scratch: Path) -> Table:
     agreement = ", ".join(f"{dice(a, b):.3f}" for _, a, b in runs)
     yield "studies", "seconds", "`nnUNetv2_predict`", "times as fast", "Dice between each member's two masks"
     yield len(studies), f"{ours:.1f}", f"{stock:.1f}", f"{stock / ours:.1f}", agreement
+
+
+TABLES = {"starter": starter, "full-size": full_size}

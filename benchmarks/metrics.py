@@ -61,3 +61,6 @@ def _refine_zones(bench: Bench) -> list[tuple[float, float]]:
     theirs, expected = timed(refine_with_scipy, zones)
     np.testing.assert_array_equal(refined[0], expected)
     return [(ours, theirs)]
+
+
+TABLES = {"evaluating": evaluating, "operations": operations}

@@ -55,3 +55,6 @@ def _taps(cases: list[Case], bench: Bench) -> tuple[list[float], np.ndarray, flo
 def _gland_dice(path: Path, case: Case) -> float:
     mask = read_image_file(path)
     return dice(mask.array > 0, read_anatomy(case, mask.grid).array.max(axis=-1))
+
+
+TABLES = {"peers": side_by_side}

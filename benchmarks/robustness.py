@@ -125,3 +125,6 @@ def changed_scans(bench: Bench) -> Table:
     for change, after in zip(CHANGES, by_change := np.transpose(scores), strict=True):
         gains = after - by_change[0]
         yield change, f"{after.mean():.3f}", f"{gains.mean():+.3f}", f"{gains.min():+.3f}"
+
+
+TABLES = {"robustness": changed_scans}

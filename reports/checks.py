@@ -6,11 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from zonehop.reports.alignment import apparent_shift
-from zonehop.studies.clinical import PLAUSIBLE_PSA
-from zonehop.studies.dicom.headers import Series
-from zonehop.studies.dicom.sequences import Kind, kind_of
-from zonehop.studies.study import Study, coverage
 from zonehop.studies.volume import Volume, bounding_box
 
 PLAUSIBLE_GLAND_ML = (10, 400)
@@ -19,36 +14,12 @@ CUT_OFF_SHARE = 0.5  # of the largest cross-section; whole glands reach 0.4 on a
 SURROUNDINGS_MM = (30, 30, 0)
 # Against the gland's median, on a T2: the surroundings' 10th percentile is muscle, and their 90th is fat.
 MUSCLE_RANGE, DIMMEST_FAT = (0.02, 0.6), 1.0
-LEAST_COVERAGE = 0.95
-MOVED_MM, MOVED_GAIN = 8.0, 1.3  # distortion alone shifts diffusion scans by up to 6 mm
 SIDES = ("side", "front or back", "end slice")
 
 
-def check_study(study: Study, gland: Volume, confidence: float | None) -> list[str]:
-    """Every reason to doubt a study's sequences, or the gland that was outlined on them."""
-    return [
-        *_check_headers(study),
-        *_check_contrast(study.t2, gland),
-        *_check_gland(gland, confidence),
-        *(doubt for name in ("adc", "dwi") if name in study.scans for doubt in _check_diffusion(name, study, gland)),
-    ]
-
-
-def check_psa(psa: float | None) -> Iterator[str]:
-    """A typing error, another unit or a placeholder is likelier than a PSA far out of the usual range."""
-    if psa is not None and not PLAUSIBLE_PSA[0] <= psa <= PLAUSIBLE_PSA[1]:
-        yield f"A PSA of {psa:g} ng/ml is implausible; check its value and its unit."
-
-
-def _check_headers(study: Study) -> Iterator[str]:
-    for name, source in study.sources.items():
-        if isinstance(source, Series):
-            if kind_of(source) not in (Kind[name.upper()], Kind.UNKNOWN):
-                yield f"{source} was used as the {name.upper()}, but its headers say {kind_of(source)}."
-            if source.damaged_files:
-                yield f"{source} has {source.damaged_files} damaged files and may lack an end slice; export it again."
-    if len({source.identity.patient_id for source in study.sources.values() if isinstance(source, Series)}) > 1:
-        yield "The sequences carry different patient IDs; check that they belong together."
+def check_anatomy(t2: Volume, gland: Volume, confidence: float | None) -> list[str]:
+    """Every reason to doubt a T2, or the gland that was outlined on it."""
+    return [*_check_contrast(t2, gland), *_check_gland(gland, confidence)]
 
 
 def _check_contrast(t2: Volume, gland: Volume) -> Iterator[str]:
@@ -78,13 +49,3 @@ def _check_gland(mask: Volume, confidence: float | None) -> Iterator[str]:
         if max(areas[0] * (side.start == 0), areas[-1] * (side.stop == size)) > CUT_OFF_SHARE * areas.max():
             edge = SIDES[mask.grid.anatomical_axes()[axis]]
             yield f"The gland is cut off at the scan's {edge}, so its volume is too low; give a scan that covers it."
-
-
-def _check_diffusion(name: str, study: Study, gland: Volume) -> Iterator[str]:
-    scan, label = study.scans[name], name.upper()
-    if (covered := coverage(scan.grid, gland)) < LEAST_COVERAGE:
-        yield f"The {label} covers only {covered:.0%} of the gland on the T2; check that they belong together."
-        return
-    shift_mm, gain = apparent_shift(study.t2, scan, gland)
-    if shift_mm >= MOVED_MM and gain >= MOVED_GAIN:
-        yield f"The {label} lies about {shift_mm:.0f} mm from the T2, as if the patient moved; register it first."

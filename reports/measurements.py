@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import pdist
@@ -22,6 +24,25 @@ def _upright_around(mask: np.ndarray, grid: Grid) -> Grid:
 def millilitres(mask: np.ndarray, grid: Grid) -> float:
     """The volume of a mask's non-zero voxels."""
     return round(np.count_nonzero(mask) * grid.voxel_ml, 3)
+
+
+def measure(
+    gland: Volume,
+    zones: Volume | None,
+    lesions: Volume | None,
+    probability: Volume | None,
+    adc: Volume | None,
+    psa: float | None,
+) -> dict[str, Any]:
+    """Every measured field of a `Report`. The masks are on one grid, and `psa` is in ng/ml."""
+    volumes_ml = measure_volumes(gland, zones)
+    return {
+        "volumes_ml": volumes_ml,
+        "diameters_mm": measure_diameters(gland),
+        "psa": psa,
+        "psa_density": None if psa is None else round(psa / (volumes_ml.gland or 1e-3), 4),
+        "lesions": measure_lesions(lesions, gland, zones, adc, probability) if lesions else None,
+    }
 
 
 def measure_volumes(gland: Volume, zones: Volume | None) -> Volumes:
@@ -46,7 +67,7 @@ def measure_lesions(
     diffusivity = in_usual_adc_units(adc.resampled(grid).array, inside > 0) if adc else np.zeros(grid.shape)
     midline, heights = np.argwhere(inside)[:, 0].mean(), bounding_box(inside)[2]
 
-    def measure(number: int) -> Lesion:
+    def measure_one(number: int) -> Lesion:
         lesion = numbers == number
         centre = np.argwhere(lesion).mean(axis=0)
         height = (centre[2] + 0.5 - heights.start) / (heights.stop - heights.start)
@@ -64,7 +85,7 @@ def measure_lesions(
             centre_ras_mm=grid.to_world(centre).round(1).tolist(),
         )
 
-    return tuple(measure(number) for number in np.unique(numbers[numbers > 0]).tolist())
+    return tuple(measure_one(number) for number in np.unique(numbers[numbers > 0]).tolist())
 
 
 def _diameter_mm(plane: np.ndarray, spacing_mm: np.ndarray) -> float:

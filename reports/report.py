@@ -49,6 +49,13 @@ class Diameters(Value):
     craniocaudal: float
 
 
+class ExpectedDice(Value):
+    """The Dice that an outline is expected to reach against a radiologist's."""
+
+    gland: float
+    pz: float | None = None
+
+
 class Lesion(Value):
     """One lesion's figures. `mean_adc` is in 10⁻⁶ mm²/s, and `probability` is a detector's highest output in it."""
 
@@ -99,12 +106,16 @@ class Report(Value):
     edited: tuple[MaskKind, ...] = ()  # the masks that a person changed in the output folder
     given: tuple[MaskKind, ...] = ()  # those that came with the input
     confidence: float | None = None
+    expected_dice: ExpectedDice | None = None
     series: dict[str, SeriesUsed | None] = dict.fromkeys(SEQUENCES)
+    left_out: tuple[str, ...] = ()  # what of the study was not used, and why
+    diffusion_shift_mm: float | None = None  # how far ADC and DWI were moved to fit the T2
     volumes_ml: Volumes = Volumes()
     diameters_mm: Diameters | None = None
     psa: float | None = None
     psa_density: float | None = None
     lesions: tuple[Lesion, ...] | None = None
+    lesion_score: float | None = None  # the patient's: a detector's highest score, which is no risk
     models: Models = Models()
     seconds: float = 0.0
     files: tuple[str, ...] = ()

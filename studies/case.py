@@ -17,7 +17,7 @@ from zonehop.studies.labels import MaskKind
 from zonehop.studies.listing import Scratch
 from zonehop.studies.sources import MaskSource, Source, files_of
 
-MASKS = ("gland", "zones", "lesions", "biopsies")
+MASKS = ("gland", "zones", "lesions", "biopsies", "lesion_probability")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,7 @@ class Case:
     zones: MaskSource | None = None
     lesions: MaskSource | None = None
     biopsies: MaskSource | None = None
+    lesion_probability: MaskSource | None = None  # another tool's map
     zone_values: tuple[int, int] | None = None  # of PZ and TZ in `zones`, where someone has said
     corrections: Mapping[MaskKind, Path] = field(default_factory=dict)  # masks edited in its output folder
     psa: float | None = None  # ng/ml

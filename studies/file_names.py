@@ -19,7 +19,7 @@ ROLES = {
     "gland": r"gland",
     "zones": r"zones",
     "lesions": r"lesions",
-    PROBABILITY: PROBABILITY,
+    PROBABILITY: rf"{PROBABILITY}|detection_map",
     UNNAMED_MASK: r"mask|labels?|seg|segmentation|pred|gt",
     OTHER: r"cor|sag|biopsies|kept-\d+(\..*)?",
 }

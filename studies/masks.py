@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from zonehop.studies.case import Case
-from zonehop.studies.dicom.segmentations import find_segmentation, read_segmentation
+from zonehop.studies.dicom.segmentations import find_segmentation, kinds_in, read_segmentation
 from zonehop.studies.errors import InputError
 from zonehop.studies.image_files import image_suffix
 from zonehop.studies.labels import MaskKind, Zone
@@ -15,6 +15,11 @@ from zonehop.studies.sources import MaskSource, read_volume
 from zonehop.studies.volume import Grid, Volume, bounding_box
 
 StoredMask = tuple[MaskSource | None, MaskKind]
+
+
+def named_kinds(path: Path) -> list[MaskKind]:
+    """The kinds of mask that a file's own segment names or codes make up; none if it has no named segments."""
+    return [] if image_suffix(path) or not find_segmentation(path) else kinds_in(path)
 
 
 def read_stored_mask(path: MaskSource, kind: MaskKind) -> Volume:

@@ -9,7 +9,7 @@ import numpy as np
 
 from zonehop.networks.pshop.cascade import CONFIDENCE
 from zonehop.reports.measurements import millilitres
-from zonehop.reports.report import AnatomyModel
+from zonehop.reports.report import AnatomyModel, ExpectedDice
 from zonehop.studies.case import Case
 from zonehop.studies.errors import InputError
 from zonehop.studies.labels import MaskKind, Zone
@@ -38,6 +38,7 @@ class Anatomy:
     model: AnatomyModel
     confidence: float | None = None
     doubts: tuple[str, ...] = ()
+    expected_dice: ExpectedDice | None = None
 
 
 class AnatomySource(Protocol):

@@ -33,6 +33,8 @@ class Lesions:
     numbers: Volume
     probability: Volume | None = None
     model: LesionModel | None = None
+    score: float | None = None  # the patient's
+    doubts: tuple[str, ...] = ()
 
 
 class LesionSource(Protocol):

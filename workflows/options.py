@@ -25,6 +25,7 @@ class PipelineOptions(Value):
     ensemble: Annotated[Literal["1", "2", "3", "4", "baseline"], BeforeValidator(str)] = "4"
     device: Annotated[str, BeforeValidator(str), Field(pattern=r"^(cpu|cuda(:\d+)?)$")] | None = None
     save_aligned: bool = False
+    registers: bool = Field(True, alias="register")  # a model class has a `register` of its own
 
 
 class _InputOptions(Value):
@@ -60,7 +61,7 @@ class CohortOptions(_InputOptions):
 
 def checked(options: Mapping[str, Any], *kinds: type[Value]) -> list[dict[str, Any]]:
     """The options that were given, sorted into `kinds` and converted to their types. Any wrong one is an error."""
-    known = [name for kind in kinds for name in kind.model_fields]
+    known = [field.alias or name for kind in kinds for name, field in kind.model_fields.items()]
     if strays := [name for name in options if name not in known]:
         raise InputError(f"There is no option `{strays[0]}`; choose from {', '.join(known)}.")
     plain = {
@@ -71,4 +72,4 @@ def checked(options: Mapping[str, Any], *kinds: type[Value]) -> list[dict[str, A
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"`{fault['loc'][0]}` is {options.get(str(fault['loc'][0]))!r}: {fault['msg']}.") from None
-    return [{name: getattr(one, name) for name in one.model_fields_set} for one in values]
+    return [{type(one).model_fields[n].alias or n: getattr(one, n) for n in one.model_fields_set} for one in values]

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import zonehop
-from zonehop.reports.checks import check_psa, check_study
-from zonehop.reports.measurements import measure_diameters, measure_lesions, measure_volumes
+from zonehop.reports.checks import check_anatomy
+from zonehop.reports.input_checks import check_psa, check_sequences
+from zonehop.reports.measurements import measure
 from zonehop.reports.report import Models, Report, SeriesUsed
 from zonehop.reports.result import Result
 from zonehop.studies.case import Case
@@ -30,16 +31,20 @@ class Pipeline:
         anatomy: gives the gland and its zones.
         lesions: finds the lesions; without it they are not assessed.
         save_aligned: add T2, ADC and DWI on one grid to the result.
+        register: move ADC and DWI to fit the T2 around the gland.
     """
 
     anatomy: AnatomySource
     lesions: LesionSource | None = None
     save_aligned: bool = False
+    register: bool = True
 
     @cached_property
     def fingerprint(self) -> str:
         """A digest that changes with the models, any of their settings, and the release."""
-        return digest([settings_of([self.anatomy, self.lesions, self.save_aligned]), zonehop.__version__])
+        return digest(
+            [settings_of([self.anatomy, self.lesions, self.save_aligned, self.register]), zonehop.__version__]
+        )
 
     def __call__(self, case: Case) -> Result:
         """The case's result. Input that cannot be used raises `InputError`."""
@@ -59,9 +64,9 @@ class Pipeline:
         )
 
 
-def _report(case: Case, study: Study, anatomy: Anatomy, lesions: Lesions | None) -> Report:
-    gland, zones, detector = anatomy.gland, anatomy.zones, lesions.model if lesions else None
-    volumes_ml, adc = measure_volumes(gland, zones), study.scans.get("adc")
+def _report(case: Case, study: Study, anatomy: Anatomy, found: Lesions | None) -> Report:
+    gland, zones, detector = anatomy.gland, anatomy.zones, found.model if found else None
+    masks = (found.numbers, found.probability) if found else (None, None)
     report = Report(
         notice=f"{RESEARCH_USE}. {detector.caveat}" if detector and detector.caveat else RESEARCH_USE,
         case=case.name,
@@ -70,15 +75,19 @@ def _report(case: Case, study: Study, anatomy: Anatomy, lesions: Lesions | None)
         given=tuple(kind for kind in MaskKind if getattr(case, kind)),
         confidence=anatomy.confidence,
         series={role: _series_used(case, study, role) for role in SEQUENCES},
-        volumes_ml=volumes_ml,
-        diameters_mm=measure_diameters(gland),
-        psa=case.psa,
-        psa_density=None if case.psa is None else round(case.psa / (volumes_ml.gland or 1e-3), 4),
-        lesions=measure_lesions(lesions.numbers, gland, zones, adc, lesions.probability) if lesions else None,
+        expected_dice=anatomy.expected_dice,
+        lesion_score=found.score if found else None,
+        **measure(gland, zones, *masks, study.scans.get("adc"), case.psa),
         models=Models(anatomy=anatomy.model, lesions=detector),
     )
-    doubts = *anatomy.doubts, *check_study(study, gland, anatomy.confidence), *check_psa(case.psa), *case.doubts
-    return report.doubting(*doubts)
+    return report.doubting(
+        *anatomy.doubts,
+        *check_anatomy(study.t2, gland, anatomy.confidence),
+        *check_sequences(study, gland),
+        *(found.doubts if found else ()),
+        *check_psa(case.psa),
+        *case.doubts,
+    )
 
 
 def _series_used(case: Case, study: Study, role: str) -> SeriesUsed | None:

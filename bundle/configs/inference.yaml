@@ -19,6 +19,7 @@ lesion_models: null  # a model folder, or `starter`
 ensemble: 4
 zone_models: null  # an SM4TZPZS model folder, to use in place of `model`
 device: null  # for the nnU-Nets: CUDA when present, else the CPU
+register: true  # move ADC and DWI to fit the T2
 save_aligned: false
 rtstruct: false
 table_zones: false  # use a case table's `zones` in place of the model's
@@ -168,6 +169,7 @@ pipeline:
     _disabled_: $not @lesion_steps
     steps: "@lesion_steps"
   save_aligned: "@save_aligned"
+  register: "@register"
 
 found: $find_cases(@dataset_dir, @zone_order, @series)
 cases: >-

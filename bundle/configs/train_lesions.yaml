@@ -14,6 +14,8 @@ preset: null  # paper on CUDA, else small
 folds: null  # the preset's, unless given
 epochs: null
 init: null  # a model folder, or `starter`, to fine-tune
+model: null  # an anatomy model, to take the zones from in place of the table
+zone_models: null  # likewise an SM4TZPZS model folder
 seed: 0
 device: null
 zone_order: null
@@ -25,6 +27,8 @@ members: $members_of(@ensemble)
 examples:
   _target_: zonehop.workflows.training.examples.LesionExamples
   cases: "@cases"
+  model: $model_folder(@bundle_root, @model)
+  zone_models: $model_folder(@bundle_root, @zone_models)
 pool:
   _target_: zonehop.workflows.parallel.Workers
   count: "@workers"

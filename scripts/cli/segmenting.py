@@ -49,6 +49,7 @@ def segment(
     lesion_models: LesionModels = None,
     ensemble: Ensemble = "4",
     device: Device = None,
+    register: Annotated[bool, Option(help="Move ADC and DWI to fit the T2 around the gland.")] = True,
     save_aligned: Annotated[bool, Option("--save-aligned", help="Save T2, ADC and DWI as one 4D file.")] = False,
     rtstruct: Annotated[bool, Option("--rtstruct", help="For DICOM input, write rtstruct.dcm too.")] = False,
     workers: WorkerCount = 1,

@@ -17,6 +17,8 @@ Steps = Annotated[int | None, Option(min=1, help="Training steps for the vnet an
 Folds = Annotated[int, Option(min=2, help="How many folds to split the patients into.")]
 MemberFolds = Annotated[int | None, Option(min=1, help="In place of the preset's; 1 trains on every case.")]
 Epochs = Annotated[int | None, Option(min=1, help="In place of the preset's.")]
+ZonesModel = Annotated[Path | None, Option(help="Take the zones from this anatomy model, not from the table.")]
+ZoneModels = Annotated[Path | None, Option(help="Likewise from these SM4TZPZS models.")]
 Init = Annotated[str | None, Option(metavar="DIR|starter", help="Fine-tune these models.")]
 
 
@@ -88,6 +90,8 @@ def train_lesions(
     ensemble: Annotated[Literal["1", "2", "3", "4", "baseline", "all"], Option(help="Whose members to train.")] = "4",
     preset: MemberPreset = None,
     init: Init = None,
+    model: ZonesModel = None,
+    zone_models: ZoneModels = None,
     folds: MemberFolds = None,
     epochs: Epochs = None,
     seed: Seed = 0,
@@ -147,6 +151,8 @@ def crossvalidate_lesions(
     output: Output,
     preset: MemberPreset = None,
     init: Init = None,
+    model: ZonesModel = None,
+    zone_models: ZoneModels = None,
     folds: Folds = 5,
     epochs: Epochs = None,
     seed: Seed = 0,
@@ -158,7 +164,14 @@ def crossvalidate_lesions(
     """Train all five members, and compare the four ensembles with the baseline. Run it again to resume."""
     from zonehop.workflows.evaluation import crossvalidate_lesions as experiment
 
-    options = {"preset": preset, "folds": folds, "epochs": epochs, "seed": seed, "zone_order": zone_order}
+    options: dict[str, Any] = {
+        "preset": preset,
+        "folds": folds,
+        "epochs": epochs,
+        "seed": seed,
+        "zone_order": zone_order,
+    }
+    options |= {"model": model, "zone_models": zone_models}
     where = {"device": device, "workers": workers, "scheduler": scheduler}
     for line in experiment.crossvalidate_lesions(
         output, dataset_dir=cases, init=folder_or_starter(init), **options, **where

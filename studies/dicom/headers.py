@@ -28,6 +28,7 @@ class Frame:
 
     path: Path
     index: int  # within a multi-frame file
+    number: int | None  # as viewers count it: a file's InstanceNumber, or a frame's place from 1
     position: tuple[float, ...]
     orientation: tuple[float, ...]
     pixel_spacing_mm: tuple[float, ...]  # along x, then y
@@ -99,10 +100,9 @@ def _series(
     echo, timing = (
         functional_group(header, 0, name) for name in ("MREchoSequence", "MRTimingAndRelatedParametersSequence")
     )
-    number = _first_number(header.get("SeriesNumber"))
     return Series(
         study=(key[0], key[1]),
-        number=None if number is None else int(number),
+        number=_whole(header.get("SeriesNumber")),
         description=str(header.get("SeriesDescription") or header.get("ProtocolName") or ""),
         image_type=_words(header, "ImageType", "AcquisitionContrast"),
         technique=_words(header, "ScanningSequence", "ScanOptions", "MRAcquisitionType", "EchoPulseSequence"),
@@ -126,6 +126,7 @@ def _frame(path: Path, header: Dataset, index: int) -> Frame:
     frame = Frame(
         path=path,
         index=index,
+        number=index + 1 if "PerFrameFunctionalGroupsSequence" in header else _whole(header.get("InstanceNumber")),
         position=tuple(map(float, group("PlanePositionSequence").ImagePositionPatient)),
         orientation=tuple(map(float, group("PlaneOrientationSequence").ImageOrientationPatient)),
         pixel_spacing_mm=tuple(map(float, group("PixelMeasuresSequence").PixelSpacing))[::-1],
@@ -159,6 +160,10 @@ def _b_value(header: Dataset, diffusion: Dataset) -> float | None:
                 return float(struct.unpack("<f", value)[0])
             return None if (number := _first_number(value)) is None else number % GE_B_OFFSET
     return None
+
+
+def _whole(value: Any) -> int | None:
+    return None if (number := _first_number(value)) is None else int(number)
 
 
 def _first_number(value: Any) -> float | None:

@@ -21,7 +21,7 @@ def test_a_table_replaces_its_own_place_and_nothing_else(tmp_path):
 
 
 def test_the_page_has_a_table_for_every_benchmark():
-    page = (Path(__file__).parents[2] / "docs/benchmarks.md").read_text("utf-8")
+    page = "".join(path.read_text("utf-8") for path in Path(__file__).parents[2].glob("docs/*.md"))
     assert sorted(re.findall(r"<!-- ([\w-]+) -->\n\|", page)) == sorted(BENCHMARKS)
 
 

@@ -47,7 +47,7 @@ def _predict_fold(trainer: MemberTrainer, names: list[str], fold: int, output_di
     for case in tqdm([case for case in trainer.cases.values() if case.name in names], desc=f"Fold {fold}", unit="case"):
         if (truth := output_dir / "truth" / case.name / "lesions.nii.gz").exists():
             continue
-        data = trainer.examples.read(case)
+        data = trainer.examples.read_held_out(case)  # type: ignore[attr-defined]
         assert data
         label, zones = data.pop("label"), data["zones"]
         predicted = restrict(steps.infer(data))

@@ -12,13 +12,12 @@ import numpy as np
 from zonehop.studies.case import Case
 from zonehop.studies.case_tables import read_case_table, require_sound
 from zonehop.studies.datasets import read_dataset
-from zonehop.studies.dicom.segmentations import find_segmentation, kinds_in
 from zonehop.studies.errors import InputError
 from zonehop.studies.file_names import PROBABILITY, UNNAMED_MASK, FileName
 from zonehop.studies.files import require_file, visible_files
 from zonehop.studies.image_files import image_stem, image_suffix, read_image_file
 from zonehop.studies.labels import MaskKind, zone_values
-from zonehop.studies.masks import has_fractions
+from zonehop.studies.masks import has_fractions, named_kinds
 from zonehop.studies.naming import with_distinct_names
 from zonehop.studies.tables import TABLE_SUFFIXES
 from zonehop.workflows.output.case_folder import REPORT, CaseFolder
@@ -51,8 +50,6 @@ def find_masks(path: Path, zone_order: str | None = None) -> list[CaseMasks]:
         found = [CaseMasks.of(case) for case in read_dataset(path)]
     elif path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir():
         found = [CaseMasks.of(case) for case in with_distinct_names(require_sound(_with_files(path)))]
-    elif path.is_file() and find_segmentation(path):
-        found = [CaseMasks(path.stem, dict.fromkeys(kinds_in(path), path), (1, 2))]
     elif path.is_dir():
         found = _masks_in_files(visible_files(path.absolute()))
     else:
@@ -72,9 +69,14 @@ def _with_files(table: Path) -> list[Case]:
 def _masks_in_files(files: list[Path]) -> list[CaseMasks]:
     results = {file.parent: _masks_of_result(CaseFolder(file.parent)) for file in files if file.name == REPORT}
     cases = {masks.name: masks for masks in results.values()}
-    for file in (file for file in files if image_suffix(file) and file.parent not in results):
-        case, role = FileName.of(file)
-        if role in MASK_ROLES or not role or len(files) == 1:
+    for file in (file for file in files if file.parent not in results):
+        case, role = FileName.of(file if image_suffix(file) else file.with_suffix(".nii"))
+        if kinds := named_kinds(file):
+            masks = cases.setdefault(name := case or file.parent.name, CaseMasks(name))
+            masks.paths, masks.zone_values = dict.fromkeys(kinds, file) | masks.paths, (1, 2)
+        elif not image_suffix(file):
+            continue
+        elif role in MASK_ROLES or not role or len(files) == 1:
             name, role = case or (file.parent.name if role else image_stem(file)), role if role in MASK_ROLES else ""
             if (
                 earlier := cases.setdefault(name, CaseMasks(name)).paths.setdefault(role or UNNAMED_MASK, file)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,9 +12,8 @@ import numpy as np
 from zonehop.studies.case import Case
 from zonehop.studies.case_tables import require_sound
 from zonehop.studies.errors import InputError
-from zonehop.studies.labels import MaskKind
 from zonehop.studies.lesion_truth import read_true_lesions
-from zonehop.studies.masks import read_anatomy, read_mask_on
+from zonehop.studies.masks import read_anatomy, read_gland
 from zonehop.studies.sources import read_scan
 from zonehop.studies.study import read_study
 from zonehop.studies.volume import Volume
@@ -43,12 +43,27 @@ class Examples:
         raise NotImplementedError
 
 
+@dataclass
 class LesionExamples(Examples):
-    """Cases with lesion masks. A patient without lesions needs an empty one: a blank cell means that nobody looked."""
+    """Cases with lesion masks. A patient without lesions needs an empty one: a blank cell means that nobody looked.
+
+    Their zones come from `zone_models` or `model` if one is given; else from the table, or else the shipped model.
+    """
+
+    model: Path | None = None
+    zone_models: Path | None = None
 
     preprocessing, column, targets = "lesion_preprocessing", "lesions", ("lesion",)
 
     def read(self, case: Case) -> dict[str, Any] | None:
+        """For training, the paper cuts the zones to the true gland."""
+        if (data := self.read_held_out(case)) and case.gland:
+            zones = data["zones"]
+            data["zones"] = Volume(zones.array * read_gland(case.gland, zones.grid).array, zones.affine)
+        return data
+
+    def read_held_out(self, case: Case) -> dict[str, Any] | None:
+        """As `read`, with zones that owe nothing to the case's true gland."""
         study = read_study(case)
         try:
             study.require_diffusion()
@@ -56,11 +71,11 @@ class LesionExamples(Examples):
             raise InputError(f"{case.name}: {error}") from None
         if not (truth := read_true_lesions(case, study.t2.grid)):
             return None
-        zones = anatomy_source(case.with_masks(["zones"]), load_pipeline().anatomy)(study).zones
-        assert zones
-        if case.gland:
-            zones = Volume(zones.array * (read_mask_on(case.gland, zones.grid, MaskKind.GLAND).array > 0), zones.affine)
-        return {**study.scans, "zones": zones, "label": truth}
+        given = case.with_masks([] if self.model or self.zone_models else ["zones"])
+        anatomy = anatomy_source(given, load_pipeline(model=self.model, zone_models=self.zone_models).anatomy)(study)
+        if not anatomy.zones:
+            raise InputError(f"{self.model} finds no zones, which the lesion models need; choose another model.")
+        return {**study.scans, "zones": anatomy.zones, "label": truth}
 
 
 class ZoneExamples(Examples):
