@@ -66,7 +66,7 @@ class Pipeline:
 
 def _report(case: Case, study: Study, anatomy: Anatomy, found: Lesions | None) -> Report:
     gland, zones, detector = anatomy.gland, anatomy.zones, found.model if found else None
-    masks = (found.numbers, found.probability) if found else (None, None)
+    numbers, probability = (found.numbers, found.probability) if found else (None, None)
     report = Report(
         notice=f"{RESEARCH_USE}. {detector.caveat}" if detector and detector.caveat else RESEARCH_USE,
         case=case.name,
@@ -77,7 +77,7 @@ def _report(case: Case, study: Study, anatomy: Anatomy, found: Lesions | None) -
         series={role: _series_used(case, study, role) for role in SEQUENCES},
         expected_dice=anatomy.expected_dice,
         lesion_score=found.score if found else None,
-        **measure(gland, zones, *masks, study.scans.get("adc"), case.psa),
+        **measure(gland, zones, numbers, probability, study.scans.get("adc"), case.psa),
         models=Models(anatomy=anatomy.model, lesions=detector),
     )
     return report.doubting(
