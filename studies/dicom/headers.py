@@ -45,6 +45,7 @@ class Series:
     study: tuple[str, str] = field(repr=False)  # the patient's ID and the study's UID
     number: int | None
     description: str = field(repr=False)  # as typed, so it may name the patient
+    body_part: str  # BodyPartExamined in upper case, or ""
     image_type: frozenset[str]
     technique: frozenset[str]  # the scanning sequence and its options
     echo_ms: float | None
@@ -104,6 +105,7 @@ def _series(
         study=(key[0], key[1]),
         number=_whole(header.get("SeriesNumber")),
         description=str(header.get("SeriesDescription") or header.get("ProtocolName") or ""),
+        body_part=str(header.get("BodyPartExamined") or "").upper(),
         image_type=_words(header, "ImageType", "AcquisitionContrast"),
         technique=_words(header, "ScanningSequence", "ScanOptions", "MRAcquisitionType", "EchoPulseSequence"),
         echo_ms=_first_number(echo.get("EffectiveEchoTime") or echo.get("EchoTime")),
