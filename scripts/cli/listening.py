@@ -1,0 +1,5 @@
+"""The command that listens for studies from a PACS."""
+
+from typer import Typer
+
+commands = Typer()
