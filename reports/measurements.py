@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import cv2
 import numpy as np
-from scipy import ndimage
 from scipy.spatial.distance import pdist
 
 from zonehop.reports.report import Diameters, Lesion, Volumes
@@ -71,12 +71,11 @@ def measure_lesions(
         lesion = numbers == number
         centre = np.argwhere(lesion).mean(axis=0)
         height = (centre[2] + 0.5 - heights.start) / (heights.stop - heights.start)
-        diameters_mm = (_diameter_mm(plane, grid.spacing_mm[:2]) for plane in np.moveaxis(lesion, 2, 0))
         zone = zones and (zone_of(lesion, zones.array) or zone_of(lesion, nearest_zones(zones, lesion)))
         return Lesion(
             number=number,
             volume_ml=millilitres(lesion, grid),
-            axial_diameter_mm=round(max(diameters_mm), 1),
+            axial_diameter_mm=axial_diameter_mm(lesion, grid.spacing_mm),
             zone=zone and zone.name,  # type: ignore[arg-type]
             side="right" if centre[0] > midline else "left",
             level=LEVELS[int(np.clip(len(LEVELS) * height, 0, len(LEVELS) - 1))],
@@ -88,7 +87,9 @@ def measure_lesions(
     return tuple(measure_one(number) for number in np.unique(numbers[numbers > 0]).tolist())
 
 
-def _diameter_mm(plane: np.ndarray, spacing_mm: np.ndarray) -> float:
-    """Between the two farthest pixel centres, and half a pixel beyond each."""
-    outline = np.argwhere(plane & ~ndimage.binary_erosion(plane)) * spacing_mm
-    return float(pdist(outline).max(initial=0) + spacing_mm.mean()) if len(outline) else 0.0
+def axial_diameter_mm(mask: np.ndarray, spacing_mm: np.ndarray) -> float:
+    """The longest line within any slice: between the two farthest pixel centres, and half a pixel beyond each."""
+    planes = np.moveaxis(mask[bounding_box(mask)], 2, 0)
+    hulls = (cv2.convexHull(np.argwhere(plane).astype(np.int32)).reshape(-1, 2) for plane in planes if plane.any())
+    longest_mm = max((pdist(hull * spacing_mm[:2]).max(initial=0) for hull in hulls), default=0)
+    return round(float(longest_mm + spacing_mm[:2].mean()), 1)

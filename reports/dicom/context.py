@@ -1,15 +1,17 @@
-"""What the three DICOM objects share: the source images, the structures and their codes."""
+"""What the DICOM objects share: the source images, the structures and their codes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import highdicom
 import numpy as np
 import pydicom
-from pydicom import Dataset
+from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
@@ -18,13 +20,10 @@ from zonehop.reports.report import Authorship, Lesion, Report
 from zonehop.studies.dicom.headers import Frame, Series
 from zonehop.studies.dicom.stacking import stack
 from zonehop.studies.labels import MaskKind, Zone
-from zonehop.studies.volume import Volume
+from zonehop.studies.volume import Grid, Volume
 
-# These must be present, if only empty, and anonymisers tend to remove them.
-BLANK_IF_MISSING = (
-    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate"),
-    *("StudyTime", "ReferringPhysicianName", "PositionReferenceIndicator"),
-)
+IDENTIFIERS = ["SOPClassUID", "SOPInstanceUID"]
+FIRST_SERIES_NUMBER = 9000
 ZONES = {
     Zone.PZ: ("Peripheral zone", codes.SCT.PeripheralZoneOfTheProstate),
     Zone.TZ: ("Transition zone", codes.SCT.TransitionZoneOfTheProstate),
@@ -37,6 +36,16 @@ def item(**values: Any) -> Dataset:
     for keyword, value in values.items():
         setattr(dataset, keyword, value)
     return dataset
+
+
+def coded(code: Code) -> list[Dataset]:
+    """A code, as the value of a code sequence."""
+    return [item(CodeValue=code.value, CodingSchemeDesignator=code.scheme_designator, CodeMeaning=code.meaning)]
+
+
+def reference_to(instance: Dataset, **values: Any) -> Dataset:
+    """An item that points to a whole DICOM object."""
+    return item(ReferencedSOPClassUID=instance.SOPClassUID, ReferencedSOPInstanceUID=instance.SOPInstanceUID, **values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,46 +61,82 @@ class Structure:
     lesion: Lesion | None = None
     tracking_uid: str = field(default_factory=highdicom.UID)
 
+    @cached_property
+    def slices(self) -> list[int]:
+        """The slices that hold some of it."""
+        return np.flatnonzero(self.mask.any(axis=(0, 1))).tolist()
+
 
 @dataclass(frozen=True)
 class Context:
     """One result's structures, and the source images that they refer to."""
 
     frames: list[Frame]  # one for each slice of the masks
-    images: Sequence[Dataset]  # one for each file, without pixels
+    images: dict[Path, Dataset]  # the frames' files, without pixels
     structures: list[Structure]
-    affine: np.ndarray
+    grid: Grid
     report: Report
 
     @classmethod
     def of(cls, t2: Series, gland: Volume, zones: Volume | None, lesions: Volume | None, report: Report) -> Context:
         """Read the T2's headers, and list the structures."""
         frames, _ = stack(t2)
-        images = [pydicom.dcmread(path, stop_before_pixels=True) for path in dict.fromkeys(f.path for f in frames)]
-        images[0].decode()  # its text is copied into files of another character set
-        for image in images:
-            image.update(item(**{keyword: "" for keyword in BLANK_IF_MISSING if keyword not in image}))
-        return cls(frames, images, list(_structures(gland, zones, lesions, report)), gland.affine, report)
+        first, *others = dict.fromkeys(frame.path for frame in frames)
+        images = {first: _read_header(first)} | {path: _read_header(path, IDENTIFIERS) for path in others}
+        return cls(frames, images, list(_structures(gland, zones, lesions, report)), gland.grid, report)
 
-    def new_series(self, offset: int, kind: str) -> dict[str, Any]:
-        """The arguments that every highdicom object takes."""
-        return {
-            "series_instance_uid": highdicom.UID(),
-            "series_number": 9000 + offset,
-            "sop_instance_uid": highdicom.UID(),
-            "instance_number": 1,
-            "manufacturer": "zonehop",
-            "manufacturer_model_name": "zonehop",
-            "software_versions": zonehop.__version__,
-            "device_serial_number": "0",
-            "series_description": f"zonehop {kind}{' (CHECK)' * bool(self.report.warnings)}, research use only",
-            "specific_character_set": "ISO_IR 192",
-        }
+    @property
+    def source(self) -> Dataset:
+        """The header that says whose study this is."""
+        return self.images[self.frames[0].path]
+
+    def slice_reference(self, z: int, **values: Any) -> Dataset:
+        """An item that points to the image, or the frame of one, that a slice of the masks lies on."""
+        frame = self.frames[z]
+        if (image := self.images[frame.path]).SOPClassUID != uid.MRImageStorage:
+            values["ReferencedFrameNumber"] = frame.index + 1
+        return reference_to(image, **values)
+
+    def frame_of_reference(self) -> Dataset:
+        """The attributes that put an object in the source's space."""
+        indicator = self.source.get("PositionReferenceIndicator", "")
+        return item(FrameOfReferenceUID=self.source.FrameOfReferenceUID, PositionReferenceIndicator=indicator)
+
+    def new_object(
+        self, sop_class: str, modality: str, series: int, kind: str, syntax: str = uid.ExplicitVRLittleEndian
+    ) -> Dataset:
+        """An object of the source's patient and study, in a new series that `kind` describes."""
+        dataset = highdicom.base.SOPClass(
+            study_instance_uid=self.source.StudyInstanceUID,
+            series_instance_uid=highdicom.UID(),
+            series_number=FIRST_SERIES_NUMBER + series,
+            sop_instance_uid=highdicom.UID(),
+            sop_class_uid=sop_class,
+            instance_number=1,
+            modality=modality,
+            transfer_syntax_uid=syntax,
+            manufacturer="zonehop",
+            manufacturer_model_name="zonehop",
+            software_versions=zonehop.__version__,
+            device_serial_number="0",
+            series_description=f"zonehop {kind}{' (CHECK)' * bool(self.report.warnings)}, research use only",
+            specific_character_set="ISO_IR 192",
+        )
+        dataset.copy_patient_and_study_information(self.source)
+        return dataset
 
     @property
     def comment(self) -> str:
         """The notice and the warnings."""
         return " ".join([f"{self.report.notice.rstrip('.')}.", *self.report.warnings])
+
+
+def _read_header(path: Path, keywords: list[Any] | None = None) -> Dataset:
+    header = pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=keywords)
+    header.pop("PerFrameFunctionalGroupsSequence", None)  # large, and `Frame` has what matters of it
+    header.decode()  # its text is copied into files of another character set
+    header.SOPClassUID = header.get("SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
+    return header
 
 
 def _structures(gland: Volume, zones: Volume | None, lesions: Volume | None, report: Report) -> Iterator[Structure]:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 import warnings
-from typing import Any
+
+from pydicom import Dataset, Sequence
+from pydicom.charset import convert_encodings, default_encoding
 
 from zonehop.reports.dicom.context import Context
 from zonehop.reports.dicom.measurement_report import measurement_report
@@ -22,10 +24,26 @@ def dicom_files(
     with warnings.catch_warnings(action="ignore"):  # highdicom's warnings quote the patient's name
         context = Context.of(t2, gland, zones, lesions, report)
         masks = segmentation(context)
-        datasets: dict[str, Any] = {"seg.dcm": masks, "sr.dcm": measurement_report(context, masks)}
+        datasets = {"seg.dcm": masks, "sr.dcm": measurement_report(context, masks)}
         if rtstruct:
             datasets["rtstruct.dcm"] = structure_set(context)
-        contents = {name: io.BytesIO() for name in datasets}
-        for name, dataset in datasets.items():
-            dataset.save_as(contents[name], enforce_file_format=True)
-    return {name: content.getvalue() for name, content in contents.items()}
+        return {name: _encoded(dataset) for name, dataset in datasets.items()}
+
+
+def _encoded(dataset: Dataset) -> bytes:
+    _mark_as_encoded(dataset, dataset.file_meta.TransferSyntaxUID.is_implicit_VR)
+    content = io.BytesIO()
+    dataset.save_as(content, enforce_file_format=True)
+    return content.getvalue()
+
+
+def _mark_as_encoded(dataset: Dataset, is_implicit: bool) -> None:
+    """Else pydicom converts every value anew at each level of nesting, which takes most of its time."""
+    character_set = dataset.get("SpecificCharacterSet")
+    dataset.set_original_encoding(
+        is_implicit, True, convert_encodings(character_set) if character_set else default_encoding
+    )
+    for element in dataset.values():
+        if isinstance(element.value, Sequence):
+            for child in element.value:
+                _mark_as_encoded(child, is_implicit)

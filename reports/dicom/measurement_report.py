@@ -1,68 +1,132 @@
-"""sr.dcm: a TID 1500 measurement report on the segments of seg.dcm."""
+"""sr.dcm: a TID 1500 measurement report on the segments of seg.dcm.
+
+3D Slicer names its table's columns after the first group's measurements, and fills the other rows by position. So the
+gland's group has every column, and each other group has the same ones in the same order, as far as it goes.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import NamedTuple
+
 from highdicom import sr
-from highdicom.seg import Segmentation
+from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
-from pydicom.uid import generate_uid
 
-from zonehop.reports.dicom.context import ZONES, Context, Structure
+from zonehop.reports.dicom.context import ZONES, Context, Structure, item, reference_to
+from zonehop.reports.measurements import axial_diameter_mm
+from zonehop.reports.report import Lesion
 from zonehop.studies.labels import Zone
 
-ML = Code("mL", "UCUM", "milliliter")
-MM = codes.UCUM.Millimeter
-PSA_DENSITY = codes.LN.ProstateSpecificAntigenDensity
-PROSTATE_MRI = Code("30675-3", "LN", "MR Prostate")
+
+class Quantity(NamedTuple):
+    """What a measurement is of."""
+
+    concept: Code
+    unit: Code
+    derivation: Code | None = None
+
+    def __str__(self) -> str:
+        return f"{self.concept.meaning}, {self.derivation.meaning}" if self.derivation else self.concept.meaning
+
+
+ML, MM = Code("mL", "UCUM", "milliliter"), codes.UCUM.Millimeter
+VOLUME, LONG_AXIS = Quantity(codes.SCT.Volume, ML), Quantity(codes.SCT.LongAxis, MM)
+PSA_DENSITY = Quantity(codes.LN.ProstateSpecificAntigenDensity, Code("ng/mL/mL", "UCUM", "ng/mL/mL"))
+# DICOM's own words for a detector's output, certainty and probability of cancer, both claim too much.
+SCORE = Quantity(Code("score", "99ZONEHOP", "Detector score (not a risk)"), codes.UCUM.NoUnits)
+MEAN_ADC = Quantity(codes.DCM.ApparentDiffusionCoefficient, Code("um2/s", "UCUM", "um2/s"), codes.SCT.Mean)
 DIAMETERS = {"transverse": codes.SCT.Width, "anteroposterior": codes.DCM.Height, "craniocaudal": codes.SCT.Length}
+PROSTATE_MRI = Code("30675-3", "LN", "MR Prostate")
 SIDES = {"left": codes.SCT.Left, "right": codes.SCT.Right}
 
+Figures = dict[Quantity, float | None]
 
-def measurement_report(context: Context, segmentation: Segmentation) -> sr.Comprehensive3DSR:
-    """A group of measurements for each of the segments."""
-    device = sr.DeviceObserverIdentifyingAttributes(uid=generate_uid(entropy_srcs=["zonehop"]), name="zonehop")
-    content = sr.MeasurementReport(
-        observation_context=sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device)),
-        procedure_reported=PROSTATE_MRI,
-        imaging_measurements=[_group(n, one, context, segmentation) for n, one in enumerate(context.structures, 1)],
+
+def measurement_report(context: Context, segmentation: Dataset) -> Dataset:
+    """A Comprehensive SR, with a group of measurements for each of the segments."""
+    rows = [
+        {quantity: value for quantity, value in _figures(structure, context).items() if value is not None}
+        for structure in context.structures
+    ]
+    groups = [
+        _group(number, row, list(takewhile(row.__contains__, rows[0])), context, segmentation)
+        for number, row in enumerate(rows, 1)
+    ]
+    device = sr.DeviceObserverIdentifyingAttributes(uid=uid.generate_uid(entropy_srcs=["zonehop"]), name="zonehop")
+    observer = sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device))
+    evidence = [_series(context.source, context.images.values()), _series(segmentation, [segmentation])]
+    dataset = context.new_object(uid.ComprehensiveSRStorage, "SR", 2, "measurements")
+    dataset.update(sr.MeasurementReport(observer, PROSTATE_MRI, imaging_measurements=groups)[0])
+    dataset.update(
+        item(
+            CompletionFlag="PARTIAL",
+            VerificationFlag="UNVERIFIED",
+            PreliminaryFlag="PRELIMINARY",
+            PerformedProcedureCodeSequence=[],
+            ReferencedPerformedProcedureStepSequence=[],
+            CurrentRequestedProcedureEvidenceSequence=[
+                item(StudyInstanceUID=dataset.StudyInstanceUID, ReferencedSeriesSequence=evidence)
+            ],
+        )
     )
-    return sr.Comprehensive3DSR(
-        evidence=[*context.images, segmentation], content=content[0], **context.new_series(2, "measurements")
-    )
+    return dataset
+
+
+def _series(header: Dataset, instances: Iterable[Dataset]) -> Dataset:
+    return item(SeriesInstanceUID=header.SeriesInstanceUID, ReferencedSOPSequence=list(map(reference_to, instances)))
+
+
+def _figures(structure: Structure, context: Context) -> Figures:
+    """The more structures have a figure, the earlier it comes."""
+    report, figures = context.report, Figures({VOLUME: structure.volume_ml})
+    if lesion := structure.lesion:
+        return figures | {LONG_AXIS: lesion.axial_diameter_mm, SCORE: lesion.probability, MEAN_ADC: lesion.mean_adc}
+    if structure.code != codes.SCT.Prostate:
+        return figures
+    return figures | {
+        LONG_AXIS: axial_diameter_mm(structure.mask, context.grid.spacing_mm),
+        SCORE: report.lesion_score,
+        **{Quantity(DIAMETERS[name], MM): mm for name, mm in report.diameters_mm or ()},
+        PSA_DENSITY: report.psa_density,
+    }
 
 
 def _group(
-    number: int, structure: Structure, context: Context, segmentation: Segmentation
+    number: int, figures: dict[Quantity, float], columns: list[Quantity], context: Context, segmentation: Dataset
 ) -> sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
-    report = context.report
-    values: list[tuple[Code, float | None, Code]] = [(codes.SCT.Volume, structure.volume_ml, ML)]
-    site, comment = sr.FindingSite(structure.code), None
-    if structure.code == codes.SCT.Prostate:
-        values += [(DIAMETERS[name], mm, MM) for name, mm in report.diameters_mm or ()]
-        values.append((PSA_DENSITY, report.psa_density, Code("ng/mL/mL", "UCUM", "ng/mL/mL")))
-        comment = context.comment + " Lesions were not assessed." * (report.lesions is None)
-    elif lesion := structure.lesion:
-        percent = lesion.probability and round(100 * lesion.probability, 1)
-        values += [
-            (codes.SCT.LongAxis, lesion.axial_diameter_mm, MM),
-            (codes.DCM.ApparentDiffusionCoefficient, lesion.mean_adc, Code("um2/s", "UCUM", "um2/s")),
-            (codes.DCM.CertaintyOfFinding, percent, Code("%", "UCUM", "Percent")),
-        ]
-        place = ZONES[Zone[lesion.zone]][1] if lesion.zone else codes.SCT.Prostate
-        site, comment = sr.FindingSite(place, laterality=SIDES[lesion.side]), f"Level: {lesion.level}."
+    """A figure that has no place among `columns` goes into the comment."""
+    structure = context.structures[number - 1]
     group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         tracking_identifier=sr.TrackingIdentifier(uid=structure.tracking_uid, identifier=structure.name),
         referenced_segment=sr.ReferencedSegment(
             segmentation.SOPClassUID,
             segmentation.SOPInstanceUID,
             number,
-            source_series=sr.SourceSeriesForSegmentation(context.images[0].SeriesInstanceUID),
+            source_series=sr.SourceSeriesForSegmentation(context.source.SeriesInstanceUID),
         ),
         finding_type=structure.code,
-        finding_sites=[site],
-        measurements=[sr.Measurement(name, float(value), unit) for name, value, unit in values if value is not None],
+        finding_sites=_sites(structure.lesion) if structure.lesion else [sr.FindingSite(structure.code)],
+        measurements=[
+            sr.Measurement(one.concept, float(figures[one]), one.unit, derivation=one.derivation) for one in columns
+        ],
     )
-    if comment:
+    unplaced = [f"{one}: {value:g} {one.unit.meaning}." for one, value in figures.items() if one not in columns]
+    if comment := " ".join([*_remarks(structure, context), *unplaced]):
         group[0].ContentSequence.append(sr.TextContentItem(codes.DCM.Comment, comment, relationship_type="CONTAINS"))
     return group
+
+
+def _sites(lesion: Lesion) -> list[sr.FindingSite]:
+    zone = ZONES[Zone[lesion.zone]][1] if lesion.zone else codes.SCT.Prostate
+    return [sr.FindingSite(zone, laterality=SIDES[lesion.side])]
+
+
+def _remarks(structure: Structure, context: Context) -> list[str]:
+    if structure.lesion:
+        return [f"Level: {structure.lesion.level}."]
+    if structure.code == codes.SCT.Prostate:
+        return [context.comment + " Lesions were not assessed." * (context.report.lesions is None)]
+    return []

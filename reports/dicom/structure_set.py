@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 import numpy as np
-from highdicom.base import SOPClass
 from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
+from pydicom.tag import Tag
 
-from zonehop.reports.dicom.context import BLANK_IF_MISSING, Context, Structure, item
-from zonehop.reports.outlines import outlines
+from zonehop.reports.dicom.context import Context, Structure, coded, item
+from zonehop.reports.outlines import keyhole_outlines
 from zonehop.reports.viewer import rgb
 from zonehop.studies.volume import LPS_TO_RAS, Grid
 
 DETACHED_STUDY = "1.2.840.10008.3.1.2.3.1"
+CONTOUR_DATA = Tag("ContourData")
 
 
 def structure_set(context: Context) -> Dataset:
     """An RT Structure Set, with each structure's outline on each source slice."""
-    source = context.images[0]
-    dataset = SOPClass(
-        study_instance_uid=source.StudyInstanceUID,
-        sop_class_uid=uid.RTStructureSetStorage,
-        modality="RTSTRUCT",
-        transfer_syntax_uid=uid.ImplicitVRLittleEndian,  # explicit lengths stop at 64 kB a contour
-        **context.new_series(3, "contours"),
-    )
-    dataset.copy_patient_and_study_information(source)
-    references = _slice_references(context)
+    source = context.source
+    # Explicit lengths stop at 64 kB a contour.
+    dataset = context.new_object(uid.RTStructureSetStorage, "RTSTRUCT", 3, "contours", uid.ImplicitVRLittleEndian)
+    references = [context.slice_reference(z) for z in range(len(context.frames))]
     series = item(SeriesInstanceUID=source.SeriesInstanceUID, ContourImageSequence=references)
     study = item(
         ReferencedSOPClassUID=DETACHED_STUDY,
@@ -33,7 +29,7 @@ def structure_set(context: Context) -> Dataset:
         RTReferencedSeriesSequence=[series],
     )
     frame_uid, numbered = source.FrameOfReferenceUID, list(enumerate(context.structures, 1))
-    dataset.update(item(**{keyword: source[keyword].value for keyword in (*BLANK_IF_MISSING, "FrameOfReferenceUID")}))
+    dataset.update(context.frame_of_reference())
     dataset.update(
         item(
             OperatorsName="",
@@ -65,40 +61,31 @@ def structure_set(context: Context) -> Dataset:
     return dataset
 
 
-def _slice_references(context: Context) -> list[Dataset]:
-    images = dict(zip(dict.fromkeys(frame.path for frame in context.frames), context.images, strict=True))
-    return [
-        item(
-            ReferencedSOPClassUID=images[frame.path].SOPClassUID,
-            ReferencedSOPInstanceUID=images[frame.path].SOPInstanceUID,
-            **({"ReferencedFrameNumber": frame.index + 1} if len(images) == 1 else {}),
-        )
-        for frame in context.frames
-    ]
-
-
 def _contours(structure: Structure, context: Context, references: list[Dataset]) -> list[Dataset]:
-    lps = Grid(structure.mask.shape, LPS_TO_RAS @ context.affine)
+    lps = Grid(context.grid.shape, LPS_TO_RAS @ context.grid.affine)
     return [
-        item(
-            ContourImageSequence=[reference],
-            ContourGeometricType="CLOSED_PLANAR",
-            NumberOfContourPoints=len(line),
-            ContourData=[f"{mm:.3f}" for mm in lps.to_world(np.c_[line, np.full(len(line), z)]).ravel()],
-        )
-        for z, reference in enumerate(references)
-        for line in outlines(structure.mask[..., z])
+        _contour(lps.to_world(np.c_[line, np.full(len(line), z)]), references[z])
+        for z in structure.slices
+        for line in keyhole_outlines(structure.mask[..., z])
     ]
+
+
+def _contour(points_mm: np.ndarray, reference: Dataset) -> Dataset:
+    contour = item(
+        ContourImageSequence=[reference], ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(points_mm)
+    )
+    # Given as numbers, each would become an object and be checked: a quarter of a second a study.
+    text = "\\".join(f"{mm:.3f}" for mm in points_mm.ravel().tolist())
+    data = (text + " " * (len(text) % 2)).encode()
+    contour[CONTOUR_DATA] = RawDataElement(CONTOUR_DATA, "DS", len(data), data, 0, True, True)
+    return contour
 
 
 def _observation(number: int, structure: Structure) -> Dataset:
-    code = structure.code
     return item(
         ObservationNumber=number,
         ReferencedROINumber=number,
         RTROIInterpretedType="" if structure.lesion else "ORGAN",
         ROIInterpreter="",
-        RTROIIdentificationCodeSequence=[
-            item(CodeValue=code.value, CodingSchemeDesignator=code.scheme_designator, CodeMeaning=code.meaning)
-        ],
+        RTROIIdentificationCodeSequence=coded(structure.code),
     )

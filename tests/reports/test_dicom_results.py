@@ -1,18 +1,31 @@
 import json
 
+import highdicom
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
 from dicom_support import T2, enhanced, slices_of, write, write_study
 from matplotlib.path import Path as Polygon
+from scipy import ndimage
 from support import load, oblique_affine, report_of, restored
 
 from zonehop import segment
+from zonehop.reports.outlines import keyhole_outlines
 from zonehop.studies.image_files import read_image_file
 from zonehop.studies.labels import MaskKind
 from zonehop.studies.masks import read_mask_on
 from zonehop.studies.volume import LPS_TO_RAS, Volume
+
+
+def in_each_frame(slices):
+    """An enhanced file with its geometry where Siemens XA and Philips put it."""
+    [dataset] = enhanced(slices)
+    for keyword in ("PixelMeasuresSequence", "PlaneOrientationSequence"):
+        group = dataset.SharedFunctionalGroupsSequence[0].pop(keyword)
+        for frame in dataset.PerFrameFunctionalGroupsSequence:
+            frame[keyword] = group
+    return [dataset]
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +37,7 @@ def results(phantom, tmp_path_factory):
         "lesions": segment(write_study(phantom, root / "lesions"), lesion_models="starter", psa=7.7),
         "reversed": segment(write(reverse, root / "reversed")),
         "enhanced": segment(write(enhanced(reverse), root / "enhanced")),
+        "parts": segment(write([*in_each_frame(reverse[1::2]), *in_each_frame(reverse[::2])], root / "parts")),
     }
     return {name: result.save(root / "out", rtstruct=True) for name, result in studies.items()}
 
@@ -33,7 +47,7 @@ def masks_in(folder):
     return [zones > 0, zones == 1, zones == 2, *(load(folder / "lesions.nii.gz") == one["number"] for one in lesions)]
 
 
-@pytest.mark.parametrize("name", ["lesions", "reversed", "enhanced"])
+@pytest.mark.parametrize("name", ["lesions", "reversed", "enhanced", "parts"])
 def test_dcmqi_reads_back_the_nifti_masks(name, results, tool, tmp_path):
     folder = results[name]
     tool("segimage2itkimage", "--inputDICOM", folder / "seg.dcm", "--outputDirectory", tmp_path, "-t", "nrrd")
@@ -47,11 +61,11 @@ def test_dcmqi_reads_back_the_nifti_masks(name, results, tool, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["lesions", "reversed", "enhanced"])
+@pytest.mark.parametrize("name", ["lesions", "reversed", "enhanced", "parts"])
 @pytest.mark.parametrize("file", ["seg.dcm", "sr.dcm", "rtstruct.dcm"])
 def test_dciodvfy_finds_no_error(name, file, results, tool):
     verdict = tool("dciodvfy", results[name] / file, check=False).splitlines()
-    assert {"Segmentation", "Comprehensive3DSR", "RTStructureSet"} & set(verdict)
+    assert {"Segmentation", "ComprehensiveSR", "RTStructureSet"} & set(verdict)
     assert [line for line in verdict if line.startswith("Error")] == []
     assert "research use only" in pydicom.dcmread(results[name] / file).SeriesDescription
 
@@ -66,6 +80,9 @@ def test_the_measurement_report_holds_the_reports_figures(results, tool, tmp_pat
         }
         for group in json.loads((tmp_path / "sr.json").read_text())["Measurements"]
     }
+    columns = list(groups["Prostate"])  # 3D Slicer fills its table by position
+    assert all(list(group) == columns[: len(group)] for group in groups.values())
+    assert "Certainty" not in tool("dsrdump", folder / "sr.dcm")
     assert groups["Prostate"]["15325-4"] == report["psa_density"]
     assert groups["Peripheral zone"]["118565006"] == report["volumes_ml"]["pz"]
     assert groups["Lesion 2"]["103339001"] == report["lesions"][1]["axial_diameter_mm"]
@@ -83,3 +100,33 @@ def test_the_contours_fill_to_the_masks(name, results):
             points = grid.to_index(np.reshape(contour.ContourData, (-1, 3)) @ LPS_TO_RAS[:3, :3])
             filled[..., round(points[0, 2])] ^= Polygon(points[:, :2]).contains_points(pixels).reshape(grid.shape[:2])
         np.testing.assert_array_equal(filled, mask)
+
+
+@pytest.mark.parametrize("name", ["reversed", "enhanced", "parts"])
+def test_each_plane_refers_to_the_frame_that_it_lies_on(name, results):
+    sources = {one.SOPInstanceUID: one for one in map(pydicom.dcmread, (results[name].parents[1] / name).iterdir())}
+
+    def position_of(reference):
+        source = sources[reference.ReferencedSOPInstanceUID]
+        if number := reference.get("ReferencedFrameNumber"):
+            source = source.PerFrameFunctionalGroupsSequence[number - 1].PlanePositionSequence[0]
+        return source.ImagePositionPatient
+
+    seg = highdicom.seg.segread(results[name] / "seg.dcm")
+    assert seg.get_volume().array.sum() == sum(mask.sum() for mask in masks_in(results[name]))
+    for frame in seg.PerFrameFunctionalGroupsSequence:
+        reference = frame.DerivationImageSequence[0].SourceImageSequence[0]
+        assert frame.PlanePositionSequence[0].ImagePositionPatient == position_of(reference)
+    orientation = seg.SharedFunctionalGroupsSequence[0].PlaneOrientationSequence[0].ImageOrientationPatient
+    for contour in pydicom.dcmread(results[name] / "rtstruct.dcm").ROIContourSequence[0].ContourSequence:
+        offset = np.subtract(contour.ContourData[:3], position_of(contour.ContourImageSequence[0]))
+        assert offset @ np.cross(orientation[:3], orientation[3:]) == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_keyhole_contours_fill_to_a_mask_with_holes_and_islands(seed):
+    plane = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(40, 30)), 1) > -0.15
+    assert (ndimage.binary_fill_holes(plane) != plane).any()
+    pixels = np.argwhere(np.ones(plane.shape))
+    covered = sum(Polygon(line).contains_points(pixels).astype(int) for line in keyhole_outlines(plane))
+    np.testing.assert_array_equal(covered.reshape(plane.shape), plane)
