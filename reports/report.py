@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, computed_field
 
 import zonehop
 from zonehop.studies.file_names import SEQUENCES
@@ -32,6 +32,11 @@ class SeriesUsed(Value):
     description: str | None = None
     reason: str
 
+    @property
+    def has_reason(self) -> bool:
+        """Whether `reason` says more than that the user named it."""
+        return self.reason != "given"
+
 
 class Volumes(Value):
     """Each structure's volume, in millilitres."""
@@ -42,7 +47,7 @@ class Volumes(Value):
 
 
 class Diameters(Value):
-    """The gland's extent along the scan's axes, in millimetres."""
+    """Three lengths of the gland along the scan's axes, in millimetres."""
 
     transverse: float
     anteroposterior: float
@@ -54,6 +59,33 @@ class ExpectedDice(Value):
 
     gland: float
     pz: float | None = None
+
+
+class AdcStatistics(Value):
+    """The ADC within a mask, in 10⁻⁶ mm²/s: `p10` is its 10th percentile, and `deviation` its standard deviation."""
+
+    median: int
+    mean: int
+    p10: int
+    deviation: int
+
+
+class AnatomyAdc(Value):
+    """Each structure's ADC, where the map covers some of it."""
+
+    gland: AdcStatistics | None = None
+    pz: AdcStatistics | None = None
+    tz: AdcStatistics | None = None
+
+
+class Sector(Value):
+    """A PI-RADS sector, such as "left mid PZpl", with its SNOMED CT code and the share of a lesion that is in it."""
+
+    name: str
+    code: str
+    meaning: str
+    share: float
+    approximate: Literal[True] = True  # masks of two zones can do no better
 
 
 class Lesion(Value):
@@ -68,6 +100,20 @@ class Lesion(Value):
     mean_adc: int | None
     probability: float | None
     centre_ras_mm: tuple[float, float, float]
+    adc: AdcStatistics | None = None
+    sectors: tuple[Sector, ...] = ()  # the largest share first
+    capsule_contact_mm: float | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def at_least_15_mm(self) -> bool:
+        """Whether it has the size at which PI-RADS parts category 4 from 5."""
+        return self.axial_diameter_mm >= 15
+
+    @property
+    def place(self) -> str:
+        """Its main sector, or as much of one as is known."""
+        return self.sectors[0].name if self.sectors else f"{self.side} {self.level} {self.zone or ''}".strip()
 
 
 class AnatomyModel(Value):
@@ -111,7 +157,10 @@ class Report(Value):
     left_out: tuple[str, ...] = ()  # what of the study was not used, and why
     diffusion_shift_mm: float | None = None  # how far ADC and DWI were moved to fit the T2
     volumes_ml: Volumes = Volumes()
-    diameters_mm: Diameters | None = None
+    diameters_mm: Diameters | None = None  # of the box around the gland
+    ellipsoid_volume_ml: float | None = None
+    ellipsoid_diameters_mm: Diameters | None = None
+    adc: AnatomyAdc | None = None
     psa: float | None = None
     psa_density: float | None = None
     lesions: tuple[Lesion, ...] | None = None

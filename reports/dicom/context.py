@@ -54,7 +54,7 @@ class Structure:
 
     name: str
     code: Code
-    colour: str  # a key of the viewer's colours
+    key: str  # "gland", "pz", "tz" or "lesions"
     mask: np.ndarray
     volume_ml: float
     authorship: Authorship

@@ -6,7 +6,7 @@ gland's group has every column, and each other group has the same ones in the sa
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from zonehop.reports.dicom.context import ZONES, Context, Structure, item, reference_to
-from zonehop.reports.measurements import axial_diameter_mm
-from zonehop.reports.report import Lesion
+from zonehop.reports.lengths import axial_diameter_mm
+from zonehop.reports.report import AdcStatistics, Lesion
 from zonehop.studies.labels import Zone
 
 
@@ -37,7 +37,15 @@ VOLUME, LONG_AXIS = Quantity(codes.SCT.Volume, ML), Quantity(codes.SCT.LongAxis,
 PSA_DENSITY = Quantity(codes.LN.ProstateSpecificAntigenDensity, Code("ng/mL/mL", "UCUM", "ng/mL/mL"))
 # DICOM's own words for a detector's output, certainty and probability of cancer, both claim too much.
 SCORE = Quantity(Code("score", "99ZONEHOP", "Detector score (not a risk)"), codes.UCUM.NoUnits)
-MEAN_ADC = Quantity(codes.DCM.ApparentDiffusionCoefficient, Code("um2/s", "UCUM", "um2/s"), codes.SCT.Mean)
+CONTACT = Quantity(codes.DCM.LesionCapsularContactLength, MM)
+ELLIPSOID = Quantity(codes.DCM.VolumeOfEllipsoid, ML)
+ADC, ADC_UNIT = codes.DCM.ApparentDiffusionCoefficient, Code("um2/s", "UCUM", "um2/s")
+STATISTICS = {
+    "median": codes.SCT.Median,
+    "p10": codes.SCT.TenthPercentile,
+    "deviation": codes.SCT.StandardDeviation,
+    "mean": codes.SCT.Mean,
+}
 DIAMETERS = {"transverse": codes.SCT.Width, "anteroposterior": codes.DCM.Height, "craniocaudal": codes.SCT.Length}
 PROSTATE_MRI = Code("30675-3", "LN", "MR Prostate")
 SIDES = {"left": codes.SCT.Left, "right": codes.SCT.Right}
@@ -80,18 +88,30 @@ def _series(header: Dataset, instances: Iterable[Dataset]) -> Dataset:
 
 
 def _figures(structure: Structure, context: Context) -> Figures:
-    """The more structures have a figure, the earlier it comes."""
-    report, figures = context.report, Figures({VOLUME: structure.volume_ml})
-    if lesion := structure.lesion:
-        return figures | {LONG_AXIS: lesion.axial_diameter_mm, SCORE: lesion.probability, MEAN_ADC: lesion.mean_adc}
-    if structure.code != codes.SCT.Prostate:
+    """The more structures have a figure, the earlier it comes. The gland has its lesions' largest contact and score."""
+    report, lesion = context.report, structure.lesion
+    adc = lesion.adc if lesion else getattr(report.adc, structure.key, None)
+    figures: Figures = {VOLUME: structure.volume_ml, **_adc_figures(adc)}
+    if lesion:
+        return figures | {
+            LONG_AXIS: lesion.axial_diameter_mm,
+            CONTACT: lesion.capsule_contact_mm,
+            SCORE: lesion.probability,
+        }
+    if structure.key != "gland":
         return figures
     return figures | {
         LONG_AXIS: axial_diameter_mm(structure.mask, context.grid.spacing_mm),
+        CONTACT: max((one.capsule_contact_mm or 0 for one in report.lesions or ()), default=None),
         SCORE: report.lesion_score,
-        **{Quantity(DIAMETERS[name], MM): mm for name, mm in report.diameters_mm or ()},
+        ELLIPSOID: report.ellipsoid_volume_ml,
+        **{Quantity(DIAMETERS[name], MM): mm for name, mm in report.ellipsoid_diameters_mm or ()},
         PSA_DENSITY: report.psa_density,
     }
+
+
+def _adc_figures(adc: AdcStatistics | None) -> Figures:
+    return {Quantity(ADC, ADC_UNIT, code): getattr(adc, name, None) for name, code in STATISTICS.items()}
 
 
 def _group(
@@ -121,12 +141,30 @@ def _group(
 
 def _sites(lesion: Lesion) -> list[sr.FindingSite]:
     zone = ZONES[Zone[lesion.zone]][1] if lesion.zone else codes.SCT.Prostate
-    return [sr.FindingSite(zone, laterality=SIDES[lesion.side])]
+    sectors = [sr.FindingSite(Code(sector.code, "SCT", sector.meaning)) for sector in lesion.sectors]
+    return [sr.FindingSite(zone, laterality=SIDES[lesion.side]), *sectors]
 
 
-def _remarks(structure: Structure, context: Context) -> list[str]:
-    if structure.lesion:
-        return [f"Level: {structure.lesion.level}."]
-    if structure.code == codes.SCT.Prostate:
-        return [context.comment + " Lesions were not assessed." * (context.report.lesions is None)]
-    return []
+def _remarks(structure: Structure, context: Context) -> Iterator[str]:
+    report = context.report
+    if lesion := structure.lesion:
+        yield f"Level: {lesion.level}."
+        if lesion.sectors:
+            yield f"Approximate sectors: {', '.join(sector.name for sector in lesion.sectors)}."
+        if lesion.at_least_15_mm:
+            yield "It measures 15 mm or more."
+    elif structure.key == "tz":
+        yield "It includes the central zone and the anterior stroma."
+    elif structure.key == "gland":
+        yield context.comment
+        yield "Lesions were not assessed." if report.lesions is None else "No PI-RADS score is given."
+        if report.lesions:
+            yield "The gland's contact length and score are the largest of its lesions'."
+        if report.expected_dice:
+            yield f"Expected Dice of the outline: {report.expected_dice.gland:.2f}."
+        if report.diffusion_shift_mm:
+            yield f"ADC and DWI were moved by {report.diffusion_shift_mm:.1f} mm to fit the T2."
+        yield from (
+            f"{name.upper()}: {used.reason}." for name, used in report.series.items() if used and used.has_reason
+        )
+        yield from (f"Left out: {line.rstrip('.')}." for line in report.left_out)

@@ -121,5 +121,5 @@ def _describe(number: int, structure: Structure, context: Context) -> SegmentDes
         algorithm_identification=None if structure.authorship == "MANUAL" else algorithm,
         tracking_id=structure.name,
         tracking_uid=structure.tracking_uid,
-        display_color=highdicom.color.CIELabColor.from_rgb(*rgb(structure.colour)),
+        display_color=highdicom.color.CIELabColor.from_rgb(*rgb(structure.key)),
     )

@@ -50,7 +50,7 @@ def structure_set(context: Context) -> Dataset:
             ROIContourSequence=[
                 item(
                     ReferencedROINumber=n,
-                    ROIDisplayColor=rgb(one.colour),
+                    ROIDisplayColor=rgb(one.key),
                     ContourSequence=_contours(one, context, references),
                 )
                 for n, one in numbered

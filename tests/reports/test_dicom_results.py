@@ -76,7 +76,8 @@ def test_the_measurement_report_holds_the_reports_figures(results, tool, tmp_pat
     tool("tid1500reader", "--inputDICOM", folder / "sr.dcm", "--outputMetadata", tmp_path / "sr.json")
     groups = {
         group["TrackingIdentifier"]: {
-            item["quantity"]["CodeValue"]: float(item["value"]) for item in group["measurementItems"]
+            item.get("derivationModifier", item["quantity"])["CodeValue"]: float(item["value"])
+            for item in group["measurementItems"]
         }
         for group in json.loads((tmp_path / "sr.json").read_text())["Measurements"]
     }
@@ -86,6 +87,11 @@ def test_the_measurement_report_holds_the_reports_figures(results, tool, tmp_pat
     assert groups["Prostate"]["15325-4"] == report["psa_density"]
     assert groups["Peripheral zone"]["118565006"] == report["volumes_ml"]["pz"]
     assert groups["Lesion 2"]["103339001"] == report["lesions"][1]["axial_diameter_mm"]
+    assert groups["Lesion 1"]["130558"] == report["lesions"][0]["capsule_contact_mm"]
+    assert groups["Lesion 1"]["371890005"] == report["lesions"][0]["adc"]["p10"]
+    assert groups["Transition zone"]["373099004"] == report["adc"]["tz"]["median"]
+    assert groups["Prostate"]["121221"] == report["ellipsoid_volume_ml"]
+    assert report["lesions"][0]["sectors"][0]["code"] in tool("dsrdump", "+Pc", folder / "sr.dcm")
 
 
 @pytest.mark.parametrize("name", ["lesions", "reversed"])
