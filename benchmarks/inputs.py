@@ -9,7 +9,7 @@ import numpy as np
 import pydicom
 from pydicom.uid import generate_uid
 
-from zonehop.studies.dicom.headers import SIEMENS_B
+from zonehop.studies.dicom.attributes import SIEMENS_B
 from zonehop.studies.files import visible_files, write_atomically
 from zonehop.studies.image_files import nifti_bytes
 from zonehop.studies.sources import read_scan
@@ -35,9 +35,10 @@ def large_study(data: Path, folder: Path) -> Path:
         phase, index = divmod(number, len(slices))
         image = slices[index]
         image.SeriesInstanceUID, image.SOPInstanceUID = generate_uid(entropy_srcs=[str(phase)]), generate_uid()
+        image.SequenceName = "*fl3d1"
         image.SeriesNumber, image.SeriesDescription = 100 + phase, "t1_dynamic"
         image.ImageType, image.ScanningSequence, image.EchoTime = ["ORIGINAL", "PRIMARY", "M"], "GR", 1.5
-        image.pop(SIEMENS_B, None)
+        image.pop(SIEMENS_B.tag, None)
         image.save_as(folder / f"dynamic{number}.dcm")
     return folder
 

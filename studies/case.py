@@ -43,6 +43,8 @@ class Case:
     is_private: bool = False  # it was found among identified DICOM files, so its path may name a patient
     study: tuple[Series, ...] = ()  # every series of its DICOM study
     reasons: Mapping[str, str] = field(default_factory=dict)  # why each sequence was chosen among those
+    left_out: tuple[str, ...] = ()  # its diffusion series that cannot be used, and why
+    faults: Mapping[str, str] = field(default_factory=dict)  # by role, those of them that would have been chosen
     doubts: tuple[str, ...] = ()  # warnings for its report
     problem: str | None = None  # why it cannot be used
     scratch: Scratch | None = field(default=None, compare=False)  # keeps its unpacked files in being

@@ -33,7 +33,7 @@ def read_dataset(folder: Path) -> list[Case]:
     except (ValueError, KeyError, AttributeError, TypeError) as error:
         raise InputError(f"{path} does not name its channels and labels; see nnU-Net's format.") from error
     channels = _channels(channel_names, path)
-    role, options = label_meaning(labels, path)
+    role, options = _label_meaning(labels, path)
     masks = {image_stem(file): file for file in _images(folder / "labelsTr")}
     cases: dict[str, dict[str, Any]] = {}
     for file in (*_images(folder / "imagesTr"), *_images(folder / "imagesTs")):
@@ -65,14 +65,14 @@ def _channels(names: dict[str, str], path: Path) -> dict[str, int]:
     return channels
 
 
-def label_meaning(labels: dict[str, Any], path: Path) -> tuple[str, dict[str, Any]]:
+def _label_meaning(labels: dict[str, Any], path: Path) -> tuple[str, dict[str, Any]]:
     """Which of a case's masks the labels are. Decathlon maps values to names, and nnU-Net names to values."""
     if all(key.isdigit() for key in labels):
         labels = {str(name): int(value) for value, name in labels.items()}
     names = {name.lower().replace("_", " "): value for name, value in labels.items() if value != 0}
     pz, tz, lesions = (
-        [value for name, value in names.items() if structure_named(name) == structure]
-        for structure in ("pz", "tz", "lesion")
+        [value for name, value in names.items() if structure_named(name) in structures]
+        for structures in (["pz"], ["tz", "inner"], ["lesion"])
     )
     if len(pz) == len(tz) == 1 and len(names) == 2:
         return "zones", {"zone_values": (pz[0], tz[0])}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,8 @@ from zonehop.studies.dicom.exports import cases_of_series
 from zonehop.studies.dicom.headers import scan_series
 from zonehop.studies.dicom.privacy import code_for
 from zonehop.studies.errors import InputError, one_sentence
-from zonehop.studies.file_names import SEQUENCES, FileName
+from zonehop.studies.file_names import SEQUENCES
+from zonehop.studies.image_cases import cases_of_image_files
 from zonehop.studies.image_files import image_stem, image_suffix
 from zonehop.studies.labels import zone_values
 from zonehop.studies.leftovers import lost_places
@@ -78,7 +80,13 @@ def _cases_at(path: Path, numbers: SeriesNumbers) -> list[Case]:
     listing = Listing.of(path)
     cases = _cases_in(listing, numbers)
     if not cases:
-        raise InputError(f"{path} holds no scan that can be read; give NIfTI, NRRD, MHA or MR DICOM files.")
+        kinds = Counter(file.suffix.lower()[:8] or "no suffix" for file in listing.locations).most_common(5)
+        there = (
+            f"files of these kinds: {', '.join(f'{kind} ({count})' for kind, count in kinds)}" if kinds else "no files"
+        )
+        raise InputError(
+            f"{path} holds no scan that can be read, but {there}; give NIfTI, NRRD, MHA or MR DICOM scans."
+        )
     if [case.location for case in cases] == [path] and cases[0].problem and not cases[0].study:
         raise InputError(cases[0].problem)
     return [replace(case, scratch=listing.scratch) for case in cases]
@@ -94,8 +102,8 @@ def _cases_in(listing: Listing, numbers: SeriesNumbers) -> list[Case]:
     files = _without_results(listing.locations)
     series = scan_series(file for file in files if not image_suffix(file))
     studies = cases_of_series(series, listing, numbers)
-    others = _cases_of_image_files(list(filter(image_suffix, files)), listing)
-    used = {frame.path for one in series for frame in one.frames}
+    others, used = cases_of_image_files(list(filter(image_suffix, files)), listing)
+    used.update(frame.path for one in series for frame in one.frames)
     used.update(file for case in others for source in case.sources().values() for file in files_of(source))
     homes = {case.location: position for position, case in enumerate(studies)}
     for place, problem in lost_places(listing, studies + others, set(files) - used).items():
@@ -132,30 +140,10 @@ def _with_study(case: Case, numbers: SeriesNumbers) -> Case:
     return replace(
         case.doubting(*found.doubts),
         study=found.study,
+        left_out=found.left_out,
+        faults={role: fault for role, fault in found.faults.items() if role in chosen},
         reasons={role: reason for role, reason in found.reasons.items() if role in chosen},
         problem=None if case.t2 else found.problem and found.without_paths(found.problem),
         scratch=found.scratch,
         **chosen,
     )
-
-
-def _cases_of_image_files(files: list[Path], listing: Listing) -> list[Case]:
-    names = {file: FileName.of(file) for file in files}
-    siblings = {(file.parent, name): file for file, name in names.items()}
-    cases = []
-    for file, name in names.items():
-        if name.role in ("", "t2", "aligned"):
-            location = listing.locations[file]
-            adc, dwi = (siblings.get((file.parent, name._replace(role=role))) for role in ("adc", "dwi"))
-            is_own_folder = not name.case and (name.role or location.parent != listing.root)
-            cases.append(
-                Case(
-                    name=location.parent.name.removesuffix(".zip") if is_own_folder else image_stem(file),
-                    origin=str(location.relative_to(listing.root)),
-                    location=location,
-                    t2=file,
-                    adc=adc,
-                    dwi=dwi,
-                )
-            )
-    return cases

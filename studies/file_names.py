@@ -20,8 +20,8 @@ ROLES = {
     "zones": r"zones",
     "lesions": r"lesions",
     PROBABILITY: rf"{PROBABILITY}|detection_map",
-    UNNAMED_MASK: r"mask|labels?|seg|segmentation|pred|gt",
-    OTHER: r"cor|sag|biopsies|kept-\d+(\..*)?",
+    UNNAMED_MASK: r"mask|labels?|d?seg|segmentation|pred|gt",
+    OTHER: r"cor|sag|biopsies|empty|reader\d|kept-\d+(\..*)?",
 }
 _ENDING = re.compile(
     rf"(?P<case>.*?)(?:^|[_.-])(?:{'|'.join(f'(?P<{role}>{words})' for role, words in ROLES.items())})", re.I | re.S

@@ -20,7 +20,7 @@ from zonehop.studies.errors import InputError
 from zonehop.studies.files import require_file
 from zonehop.studies.volume import Volume, refuse_oversize, refuse_wide_field, spacing_of
 
-NIFTI_SUFFIXES = (".nii.gz", ".nii")
+NIFTI_SUFFIXES = (".nii.gz", ".nii", ".hdr")
 ITK_READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 DETACHED_HEADERS = (".nhdr", ".mhd")
 BEST_COMPRESSION = 1100  # deflate cannot pass 1032 to 1
@@ -37,13 +37,16 @@ def image_suffix(path: Path) -> str:
 
 def image_stem(path: Path) -> str:
     """An image file's name without its suffix."""
-    return path.name[: len(path.name) - len(image_suffix(path))]
+    stem = path.name[: len(path.name) - len(image_suffix(path))]
+    return stem.removesuffix(".seg") or stem if image_suffix(path) == ".nrrd" else stem
 
 
 def data_files(path: Path) -> list[Path]:
-    """An image file and, where it is only a header, the files that hold its voxels."""
+    """An image file and, where there are any, the files that hold its voxels or its b-values."""
+    if image_suffix(path) == ".hdr":
+        return [path, path.with_suffix(".img")]
     if image_suffix(path) not in DETACHED_HEADERS or not path.is_file():
-        return [path]
+        return [path, *filter(Path.is_file, [path.with_name(f"{image_stem(path)}.bval")])]
     with path.open(errors="surrogateescape") as header:
         named = re.search(r"^(?:ElementDataFile *=|data ?file:) *(.+)", header.read(1 << 20), re.M | re.S | re.I)
     first, *rest = named[1].strip().splitlines() if named else ["LOCAL"]
@@ -105,11 +108,15 @@ def _check_header(path: Path, shape: tuple[int, ...], voxel_bytes: int, spacing_
 
 def _read_nifti(path: Path, is_scan: bool) -> Volume:
     image = nibabel.load(path, mmap=False)
-    assert isinstance(image, nibabel.Nifti1Image)
+    if not isinstance(image, nibabel.Nifti1Pair):
+        raise InputError(f"{path} is in the Analyze format, which has no orientation; export it as NIfTI.")
     affine = nifti_affine(image, path)
     _check_header(path, image.shape, image.get_data_dtype().itemsize, spacing_of(affine) if is_scan else None)
-    with igzip.open(path) if image_suffix(path) == ".nii.gz" else path.open("rb") as stream:
-        array = np.asarray(image.from_file_map(image.make_file_map({"image": stream}), mmap=False).dataobj)
+    if image_suffix(path) == ".nii.gz":
+        with igzip.open(path) as stream:
+            array = np.asarray(image.from_file_map(image.make_file_map({"image": stream}), mmap=False).dataobj)
+    else:
+        array = np.asarray(image.dataobj)
     return Volume(array.astype(array.dtype.newbyteorder("="), copy=False), affine)
 
 
@@ -117,19 +124,19 @@ def _read_with_itk(path: Path, is_scan: bool) -> Volume:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(ITK_READERS[image_suffix(path)])
     reader.SetFileName(str(path))
-    with _silenced_stderr():
+    with silenced_stderr():
         reader.ReadImageInformation()
     channels = reader.GetNumberOfComponents()
     voxel_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
     shape = (*reader.GetSize(), *[channels] * (channels > 1))
     _check_header(path, shape, voxel_bytes, np.array(reader.GetSpacing()) if is_scan else None)
-    with _silenced_stderr():
+    with silenced_stderr():
         return Volume.from_sitk(reader.Execute())
 
 
 @contextmanager
-def _silenced_stderr() -> Iterator[None]:
-    """MetaIO prints its complaints from C++, on top of the error that we turn into one sentence."""
+def silenced_stderr() -> Iterator[None]:
+    """Mute ITK's readers, which print their complaints from C++ on top of the error that we turn into one sentence."""
     with _stderr_lock, Path(os.devnull).open("w") as nowhere:
         original = os.dup(2)
         try:

@@ -6,17 +6,24 @@ from enum import IntEnum, StrEnum
 LESION_THRESHOLD = 0.5  # a voxel above this probability is lesion
 # What people call each structure, in a segment's label or in dataset.json. The first match holds.
 LABEL_NAMES = {
-    "lesion": r"lesion|tumou?r|cancer|pca",
-    "normal": r"normal",
+    "other": r"(?<![a-z])(normal|benign|no[nt]?[ _-]?(cancer|tumou?r|lesion)|background|ptv)",
+    "lesion": r"lesion|tumou?r|cancer|carcinom|neoplas|abnormal|pi-?rads|isup|gleason"
+    r"|(?<![a-z])((cs)?pca|mass|gtv|dil)(?![a-z])",
     "pz": r"(?<![a-z])pz|peripheral",
-    "tz": r"(?<![a-z])(tz|cg|cz)|transition|central",
-    "gland": r"prostate|gland",
+    "tz": r"(?<![a-z])(tz|cg)|transition|central[ _]?gland",
+    "inner": r"(?<![a-z])(cz|afm?s)(?![a-z])|central|stroma|fibromusc|prostatic urethra",  # part of what we call TZ
+    "gland": r"prostat|gland|(?<![a-z])wg(?![a-z])",
 }
+NEIGHBOURS = (
+    r"urethra|bladder|rect(um|al)|seminal|vesic|neurovasc|fem(ur|oral)|bowel|sigmoid|penile|body|external|couch"
+    r"|(?<![a-z])(sv|nvb)s?(?![a-z])"
+)
 
 
 def structure_named(label: str) -> str | None:
-    """Which of `LABEL_NAMES` a label means, if any."""
-    return next((name for name, words in LABEL_NAMES.items() if re.search(words, label, re.IGNORECASE)), None)
+    """Which of `LABEL_NAMES` a label means, if any. A neighbouring organ is "other"."""
+    names = *LABEL_NAMES.items(), ("other", NEIGHBOURS)
+    return next((name for name, words in names if re.search(words, label, re.IGNORECASE)), None)
 
 
 class Zone(IntEnum):

@@ -11,6 +11,8 @@ from pathlib import Path
 import pydicom
 
 from zonehop.studies.case import Case
+from zonehop.studies.dicom.headers import OWN_MANUFACTURER
+from zonehop.studies.diffusion import b_values_beside
 from zonehop.studies.file_names import SEQUENCES, FileName
 from zonehop.studies.image_files import image_suffix
 from zonehop.studies.listing import Listing
@@ -45,25 +47,28 @@ def _is_below(folder: Path, listing: Listing) -> bool:
 
 def _stands_alone(file: Path) -> bool:
     """Whether one file can be a whole patient, unlike a stray among a study's slices."""
-    return bool(ARCHIVES.fullmatch(file.name))
+    return bool(ARCHIVES.fullmatch(file.name) or image_suffix(file))
 
 
 def _what_is(file: Path) -> str | None:
     """Why a file may be a scan that could not be used, or `None` if it is plainly something else."""
     if image_suffix(file):
         role = FileName.of(file).role
-        return f"an image named as {role.upper()} without its T2" if role in SEQUENCES else None
+        b_values = " with several b-values" * bool(b_values_beside(file))
+        return f"an image named as {role.upper()}{b_values} without its T2" if role in SEQUENCES else None
     try:
         if not file.stat().st_size:
             return "empty files"
         if ARCHIVES.fullmatch(file.name):
-            return "archives or compressed files, which must be unpacked first"
+            return "archives or gzipped files; unpack them first"
         if not (pydicom.misc.is_dicom(file) or file.suffix.lower() in DICOM_SUFFIXES):
             return None
     except OSError as error:
         return f"files that cannot be opened, {error.strerror}"
     with contextlib.suppress(Exception):
-        header = pydicom.dcmread(file, specific_tags=["Modality"], stop_before_pixels=True)
+        header = pydicom.dcmread(file, specific_tags=["Modality", "Manufacturer"], stop_before_pixels=True)
+        if header.get("Manufacturer") == OWN_MANUFACTURER:
+            return None
         if (modality := header.get("Modality", "")) != "MR" and (modality or file.name == "DICOMDIR"):
             return None if modality in ABOUT_SCANS else f"DICOM files of the modality {modality[:8]}, not MR"
     return "damaged DICOM files"

@@ -7,25 +7,48 @@ from pathlib import Path
 import numpy as np
 
 from zonehop.studies.case import Case
-from zonehop.studies.dicom.segmentations import find_segmentation, kinds_in, read_segmentation
+from zonehop.studies.dicom.segmentations import dicom_segments, find_segmentation, read_dicom_masks
 from zonehop.studies.errors import InputError
 from zonehop.studies.image_files import image_suffix
 from zonehop.studies.labels import MaskKind, Zone
+from zonehop.studies.segments import Segment, assemble, kinds_among
+from zonehop.studies.slicer import read_slicer_masks, slicer_segments
 from zonehop.studies.sources import MaskSource, read_volume
 from zonehop.studies.volume import Grid, Volume, bounding_box
 
+MOST_LABELS = 100
 StoredMask = tuple[MaskSource | None, MaskKind]
+
+
+def _segments_of(source: MaskSource) -> tuple[Path | None, list[Segment]]:
+    """The file that holds a source's named segments, and those; none for a plain mask."""
+    if not isinstance(source, Path):
+        return None, []
+    if image_suffix(source):
+        return source, slicer_segments(source)
+    return (found := find_segmentation(source)), dicom_segments(found) if found else []
 
 
 def named_kinds(path: Path) -> list[MaskKind]:
     """The kinds of mask that a file's own segment names or codes make up; none if it has no named segments."""
-    return [] if image_suffix(path) or not find_segmentation(path) else kinds_in(path)
+    _, segments = _segments_of(path)
+    # With a segment that cannot be placed, reading any kind says so.
+    return kinds_among(segments) or [MaskKind.LESIONS] * (
+        len(segments) > 1 or bool(segments and not image_suffix(path))
+    )
 
 
-def read_stored_mask(path: MaskSource, kind: MaskKind) -> Volume:
-    """An image file or a DICOM SEG, with its values as they are stored."""
-    segmentation = find_segmentation(path) if isinstance(path, Path) and not image_suffix(path) else None
-    volume = read_segmentation(segmentation, kind) if segmentation else read_volume(path, is_scan=False)
+def read_stored_mask(path: MaskSource, kind: MaskKind, grid: Grid | None = None) -> Volume:
+    """A plain mask's values as they are stored, or else one kind of mask from its named segments.
+
+    Those may be in a .seg.nrrd, a DICOM SEG or an RTSTRUCT, whose contours are best filled on the scan's `grid`.
+    """
+    file, segments = _segments_of(path)
+    if file and segments:
+        return assemble(
+            kind, segments, read_slicer_masks(file) if image_suffix(file) else read_dicom_masks(file, grid), file
+        )
+    volume = read_volume(path, is_scan=False)
     if volume.array.ndim != 3:
         raise InputError(f"{path} has {volume.array.shape[3]} channels; give a mask with one label in each voxel.")
     return volume
@@ -40,6 +63,10 @@ def as_labels(volume: Volume, source: object) -> Volume:
         array = np.nan_to_num(array).round()
     if array.min(initial=0) < 0:
         raise InputError(f"{source} holds negative values, so it is not a mask; check the path.")
+    if array.max(initial=0) > MOST_LABELS and len(np.unique(array[::2, ::2])) > MOST_LABELS:
+        raise InputError(
+            f"{source} holds over {MOST_LABELS} different values, so it is a scan, not a mask; check the path."
+        )
     return Volume(array.astype(np.min_scalar_type(int(array.max(initial=0))), copy=False), volume.affine)
 
 
@@ -50,7 +77,7 @@ def has_fractions(array: np.ndarray) -> bool:
 
 def read_mask_on(source: MaskSource, grid: Grid, kind: MaskKind) -> Volume:
     """A mask's whole labels, moved onto `grid`."""
-    mask = as_labels(read_stored_mask(source, kind), source)
+    mask = as_labels(read_stored_mask(source, kind, grid), source)
     moved = mask.resampled(grid, nearest=True)
     if mask.array.any() and not moved.array.any():
         raise InputError(f"{source} lies outside its scan; check that the two belong together.")
@@ -62,6 +89,8 @@ def as_zones(mask: Volume, source: object, values: tuple[int, int] | None, optio
 
     Where nobody has said what the values mean, the anatomy must bear the project's convention out.
     """
+    if isinstance(source, Path) and named_kinds(source):
+        return mask  # its segments' names have said
     pz, tz = values or (Zone.PZ, Zone.TZ)
     zones = (mask.array == pz) * np.uint8(Zone.PZ) + (mask.array == tz) * np.uint8(Zone.TZ)
     if np.count_nonzero(zones) != np.count_nonzero(mask.array):
@@ -118,10 +147,13 @@ def read_together(truth: StoredMask, *others: StoredMask) -> tuple[Grid, list[Vo
     A mask without a path is empty.
     """
     assert truth[0]
-    first = read_stored_mask(truth[0], truth[1])
+    # Contours have no voxels of their own, so they take those of an image that they are compared with.
+    images = (path for path, _ in others if isinstance(path, Path) and image_suffix(path))
+    like = None if not isinstance(truth[0], Path) or image_suffix(truth[0]) else next(images, None)
+    first = read_stored_mask(truth[0], truth[1], read_volume(like, is_scan=False).grid if like else None)
     whole, parts = first.grid, [_marked_part(first)]
     for path, kind in others:
-        volume = read_stored_mask(path, kind) if path else Volume(np.zeros((0, 0, 0), np.uint8), whole.affine)
+        volume = read_stored_mask(path, kind, whole) if path else Volume(np.zeros((0, 0, 0), np.uint8), whole.affine)
         if path and not whole.overlaps(volume.grid):
             raise InputError(f"{path} and {truth[0]} share no space; check that they are of the same scan.")
         parts.append(_marked_part(volume))

@@ -38,7 +38,10 @@ def with_options(
             print(note)
     return [
         replace(
-            case.with_masks(table_masks), reasons={r: w for r, w in case.reasons.items() if r not in given}, **given
+            case.with_masks(table_masks),
+            reasons={r: w for r, w in case.reasons.items() if r not in given},
+            faults={role: fault for role, fault in case.faults.items() if role not in given},
+            **given,
         )
         for case in cases
     ]

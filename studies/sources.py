@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from zonehop.studies.dicom.choice import stack_for
 from zonehop.studies.dicom.headers import Series, scan_series
-from zonehop.studies.dicom.sequences import one_volume
 from zonehop.studies.dicom.stacking import read_series
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import require_file, visible_files
@@ -43,19 +43,18 @@ MaskSource = Path | InMemory
 Source = MaskSource | Channel | Series
 
 
-def resolve(source: Source) -> Source:
-    """A DICOM path becomes the one series that it holds; other sources stay as they are."""
+def resolve(source: Source, role: str = "t2") -> Source:
+    """A DICOM path becomes the stack of its one series that suits `role`; other sources stay as they are."""
     if not isinstance(source, Path) or (image_suffix(source) and not source.is_dir()):
         return source
     if not source.is_dir():
         require_file(source)
-    found = scan_series(visible_files(source))
-    if not found:
+    if not (found := scan_series(visible_files(source))):
         raise InputError(f"{source} holds no MR image that can be read; give NIfTI, NRRD, MHA or DICOM.")
-    if len(found) > 1:
-        numbers = ", ".join(str(series.number) for series in found)
+    if len(series := {(one.study[0], one.number): str(one.number) for one in found}) > 1:
+        numbers = ", ".join(series.values())
         raise InputError(f"{source} holds several series ({numbers}); give the folder of one, or give it as a study.")
-    return one_volume(found[0])
+    return stack_for(role, found)
 
 
 def files_of(source: Source) -> list[Path]:
@@ -63,7 +62,7 @@ def files_of(source: Source) -> list[Path]:
     if isinstance(source, InMemory):
         return []
     if isinstance(source, Series):
-        return sorted({frame.path for frame in source.frames})
+        return sorted({frame.path for one in (source, *source.for_adc) for frame in one.frames})
     path = source.path if isinstance(source, Channel) else source
     return visible_files(path) if path.is_dir() else data_files(path)
 

@@ -17,7 +17,8 @@ from zonehop.studies.dicom.headers import Series
 from zonehop.studies.file_names import SEQUENCES
 from zonehop.studies.image_files import RESEARCH_USE
 from zonehop.studies.labels import MaskKind
-from zonehop.studies.study import Study, read_study
+from zonehop.studies.registration import registered
+from zonehop.studies.study import Study, read_study, reason_for
 from zonehop.workflows.anatomy_sources import Anatomy, AnatomySource, anatomy_source
 from zonehop.workflows.fingerprints import digest, settings_of
 from zonehop.workflows.lesion_sources import Lesions, LesionSource, lesion_source
@@ -25,7 +26,7 @@ from zonehop.workflows.lesion_sources import Lesions, LesionSource, lesion_sourc
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Study, anatomy, lesions, measurements and checks. Any mask that a case has takes a model's place.
+    """Study, anatomy, registration, lesions, measurements and checks. Any mask that a case has takes a model's place.
 
     Args:
         anatomy: gives the gland and its zones.
@@ -51,10 +52,11 @@ class Pipeline:
         started = time.perf_counter()
         study = read_study(case)
         anatomy = anatomy_source(case, self.anatomy)(study)
+        study, shift_mm = registered(study, anatomy.gland) if self.register else (study, None)
         find_lesions = lesion_source(case, self.lesions)
         lesions = find_lesions(study, anatomy) if find_lesions else None
         return Result(
-            _report(case, study, anatomy, lesions).but(seconds=round(time.perf_counter() - started, 3)),
+            _report(case, study, anatomy, lesions, shift_mm).but(seconds=round(time.perf_counter() - started, 3)),
             study,
             anatomy.gland,
             anatomy.zones,
@@ -64,10 +66,12 @@ class Pipeline:
         )
 
 
-def _report(case: Case, study: Study, anatomy: Anatomy, found: Lesions | None) -> Report:
+def _report(case: Case, study: Study, anatomy: Anatomy, found: Lesions | None, shift_mm: float | None) -> Report:
     gland, zones, detector = anatomy.gland, anatomy.zones, found.model if found else None
     numbers, probability = (found.numbers, found.probability) if found else (None, None)
+    faults = tuple(map(case.without_paths, study.faults.values()))
     report = Report(
+        left_out=tuple(dict.fromkeys([*case.left_out, *faults])),
         notice=f"{RESEARCH_USE}. {detector.caveat}" if detector and detector.caveat else RESEARCH_USE,
         case=case.name,
         site=case.site or None,
@@ -75,6 +79,7 @@ def _report(case: Case, study: Study, anatomy: Anatomy, found: Lesions | None) -
         given=tuple(kind for kind in MaskKind if getattr(case, kind)),
         confidence=anatomy.confidence,
         series={role: _series_used(case, study, role) for role in SEQUENCES},
+        diffusion_shift_mm=shift_mm,
         expected_dice=anatomy.expected_dice,
         lesion_score=found.score if found else None,
         **measure(gland, zones, numbers, probability, study.scans.get("adc"), case.psa),
@@ -83,15 +88,18 @@ def _report(case: Case, study: Study, anatomy: Anatomy, found: Lesions | None) -
     return report.doubting(
         *anatomy.doubts,
         *check_anatomy(study.t2, gland, anatomy.confidence),
-        *check_sequences(study, gland),
+        *check_sequences(study, gland, shift_mm),
         *(found.doubts if found else ()),
         *check_psa(case.psa),
+        *faults,
         *case.doubts,
     )
 
 
 def _series_used(case: Case, study: Study, role: str) -> SeriesUsed | None:
-    source, reason = study.sources.get(role), case.reasons.get(role, "given")
+    if role not in study.scans:
+        return None
+    source, reason = study.sources[role], reason_for(role, case, study)
     if isinstance(source, Series):
         return SeriesUsed(number=source.number, description=source.label, reason=reason)
-    return SeriesUsed(reason=reason) if source else None
+    return SeriesUsed(reason=reason)

@@ -17,12 +17,12 @@ from monailabel.interfaces.tasks.train import TrainTask
 
 from zonehop.reports.result import Result
 from zonehop.studies.case import Case
-from zonehop.studies.datasets import label_meaning
 from zonehop.studies.errors import InputError
 from zonehop.studies.image_files import image_stem, nifti_bytes
-from zonehop.studies.labels import Zone
-from zonehop.studies.masks import read_anatomy
-from zonehop.studies.sources import read_scan
+from zonehop.studies.labels import MaskKind, Zone
+from zonehop.studies.masks import read_anatomy, read_mask_on
+from zonehop.studies.segments import Segment, assemble, kinds_among
+from zonehop.studies.sources import InMemory, read_scan
 from zonehop.studies.volume import Volume
 from zonehop.workflows.segment import load_pipeline, users_call
 from zonehop.workflows.training.refining import Refinery
@@ -37,7 +37,7 @@ def run_pipeline(refinery: Refinery, image: str, lesions: bool) -> Result:
         )
 
 
-class Segment(InferTask):
+class Infer(InferTask):
     """Label's inference task, for the zones or for the lesions."""
 
     def __init__(self, refinery: Refinery, lesions: bool, description: str) -> None:
@@ -55,12 +55,13 @@ class Segment(InferTask):
             raise HTTPException(400, str(error)) from None
         mask = result.lesions if self.lesions else result.zones
         assert mask
-        mask = Volume(np.minimum(mask.array, len(self.labels)).astype(np.uint8), mask.affine)
+        dtype = np.uint16 if request.get("result_dtype") == "uint16" else np.uint8  # OHIF reads 16 bits, unpacked
+        mask = Volume(np.minimum(mask.array, len(self.labels)).astype(dtype), mask.affine)
         suffix = ".nrrd" if request.get("result_extension") == ".nrrd" else ".nii.gz"  # 3D Slicer asks for NRRD
         with tempfile.NamedTemporaryFile(suffix=suffix, delete=False) as file:  # Label deletes it once it is sent
             file.write(nifti_bytes(mask, result.findings.label) if suffix == ".nii.gz" else b"")
         if suffix == ".nrrd":
-            sitk.WriteImage(mask.to_sitk(), file.name, useCompression=True)
+            sitk.WriteImage(mask.to_sitk(), file.name, useCompression=request.get("result_compress") is not False)
         return file.name, {"label_names": self.labels, "report": result.report}
 
 
@@ -91,12 +92,17 @@ class Refine(TrainTask):
 def _corrected_case(name: str, datastore: Datastore) -> Case:
     """Viewers number segments as they please and say so in `label_info`, so the names decide where given."""
     label = Path(datastore.get_label_uri(name, DefaultLabelTag.FINAL))
-    segments = datastore.get_label_info(name, DefaultLabelTag.FINAL).get("label_info") or ()
-    role, options = label_meaning({one["name"]: one["idx"] for one in segments}, label) if segments else ("zones", {})
-    if role == "lesions":
-        raise InputError(f"{label} holds lesions, and only the anatomy is retrained here.")
-    case = Case(name=name, t2=(image := Path(datastore.get_image_uri(name))), **{role: label}, **options)  # type: ignore[arg-type]
-    read_anatomy(case, read_scan(image).grid)
+    image = Path(datastore.get_image_uri(name))
+    grid, truth = read_scan(image).grid, dict[str, Any](zones=label)
+    if listed := datastore.get_label_info(name, DefaultLabelTag.FINAL).get("label_info"):
+        values = read_mask_on(label, grid, MaskKind.ZONES).array
+        # 3D Slicer submits a segment for every label of every model, drawn or not.
+        drawn = {Segment(one["name"]): mask for one in listed if (mask := values == one["idx"]).any()}
+        if not (kinds := [kind for kind in kinds_among(list(drawn)) if kind != MaskKind.LESIONS]):
+            raise InputError(f"{label} has no segments named PZ and TZ, or prostate; only those are learned here.")
+        mask = assemble(kinds[-1], list(drawn), [Volume(one, grid.affine) for one in drawn.values()], label)
+        truth = {kinds[-1]: InMemory(mask.array, mask.affine, str(label)), "zone_values": (Zone.PZ, Zone.TZ)}
+    read_anatomy(case := Case(name=name, t2=image, **truth), grid)
     return case
 
 

@@ -12,15 +12,13 @@ from zonehop.studies.case import Case
 from zonehop.studies.dicom.choice import choose_series
 from zonehop.studies.dicom.headers import Series
 from zonehop.studies.dicom.privacy import code_for
-from zonehop.studies.dicom.sequences import kind_of, plane_of
+from zonehop.studies.dicom.sequences import Kind, kind_of, plane_of
 from zonehop.studies.listing import Listing
 
 
 def cases_of_series(found: list[Series], listing: Listing, numbers: Mapping[str, int | None]) -> list[Case]:
     """A case for each study among `found`. `numbers` overrides the choice of series."""
-    studies: dict[tuple[str, str], list[Series]] = defaultdict(list)
-    for series in found:
-        studies[series.study].append(series)
+    studies = _studies(found)
     folders = {key: _folder_of(study, listing) for key, study in studies.items()}
     names = _names(studies, folders, listing.root)
     cases = []
@@ -33,13 +31,29 @@ def cases_of_series(found: list[Series], listing: Listing, numbers: Mapping[str,
                 origin=key[1],
                 location=folders[key],
                 is_private=not study[0].identity.is_removed,
-                study=tuple(study),
+                study=tuple(sorted(study, key=lambda series: series.study != key)),
                 reasons=choice.reasons,
-                problem=None if "t2" in chosen else _no_t2(study),
+                problem=None if "t2" in chosen else no_t2_among(study),
+                left_out=tuple(dict.fromkeys(choice.left_out)),
+                faults=choice.faults,
                 **chosen,
             )
         )
     return cases
+
+
+def _studies(found: list[Series]) -> dict[tuple[str, str], list[Series]]:
+    """Some exports give diffusion scans study UIDs of their own. Those rejoin the T2 of their frame of reference."""
+    with_t2 = [series for series in found if kind_of(series) == Kind.T2]
+    whole = {series.study for series in with_t2}
+
+    def visit(series: Series) -> tuple[str, ...]:
+        return series.study[0], series.identity.study_date, series.frame_of_reference or series.study[1]
+
+    homes, studies = {visit(series): series.study for series in with_t2}, defaultdict(list)
+    for series in found:
+        studies[series.study if series.study in whole else homes.get(visit(series), series.study)].append(series)
+    return studies
 
 
 def _folder_of(study: list[Series], listing: Listing) -> Path:
@@ -63,6 +77,12 @@ def _names(studies: Mapping[Any, list[Series]], folders: Mapping[Any, Path], roo
     return names
 
 
-def _no_t2(study: list[Series]) -> str:
-    seen = "; ".join(f"{series.number}: {plane_of(series)} {kind_of(series)}" for series in study[:8])
-    return f"The study has no axial T2 among its series ({seen}); export one, or choose it with --t2-series."
+def no_t2_among(study: list[Series]) -> str:
+    """The problem of a study without a usable T2, with what it has in its place."""
+    seen = dict.fromkeys(
+        f"{one.number}: {kind_of(one)} that {one.fault}"
+        if one.fault
+        else f"{one.number}: {plane_of(one)} {kind_of(one)}, {one.slices} slices"
+        for one in study
+    )
+    return f"The study has no axial T2 among its series ({'; '.join(list(seen)[:8])}); export one, or use --t2-series."

@@ -1,98 +1,91 @@
-"""Masks stored as DICOM SEG."""
+"""Masks stored as a DICOM SEG or an RTSTRUCT."""
 
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-import pydicom
 from pydicom import Dataset
 
+from zonehop.studies.dicom.attributes import text
+from zonehop.studies.dicom.contours import fill_contours
+from zonehop.studies.dicom.headers import read_header
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import visible_files
-from zonehop.studies.labels import MaskKind, Zone, structure_named
-from zonehop.studies.volume import LPS_TO_RAS, Volume, refuse_oversize
-
-# Each structure's SNOMED codes, current and retired.
-CODES = {
-    "lesion": {"52988006", "M-01100"},
-    "normal": {"17621005", "G-A460"},
-    "pz": {"279706003", "T-D05E4"},
-    "tz": {"399384005", "T-D0823"},
-    "gland": {"41216001", "T-9200B", "T-92000"},
-}
+from zonehop.studies.segments import Segment
+from zonehop.studies.volume import LPS_TO_RAS, Grid, Volume, refuse_oversize
 
 
 def find_segmentation(path: Path) -> Path | None:
-    """`path` if it is a DICOM SEG, or the one SEG in that folder."""
-    found = [file for file in visible_files(path) if _is_segmentation(file)]
-    if len(found) > 1:
-        raise InputError(f"{path} holds {len(found)} DICOM SEG files; give one.")
-    return found[0] if found else None
+    """`path` if it is a DICOM SEG or an RTSTRUCT; or that folder's one SEG, or else its one RTSTRUCT."""
+    modalities = {file: text(header, "Modality") for file in visible_files(path) if (header := read_header(file))}
+    for modality in ("SEG", "RTSTRUCT"):
+        if len(found := [file for file in modalities if modalities[file] == modality]) > 1:
+            raise InputError(f"{path} holds {len(found)} DICOM {modality} files; give one.")
+        if found:
+            return found[0]
+    return None
 
 
-def _is_segmentation(path: Path) -> bool:
-    try:
-        return pydicom.dcmread(path, specific_tags=["Modality"], stop_before_pixels=True).Modality == "SEG"
-    except Exception:
-        return False
+def dicom_segments(path: Path) -> list[Segment]:
+    """What a SEG or an RTSTRUCT says of each of its segments."""
+    with _reading(path) as header:
+        if header.Modality == "SEG":
+            sequences = "SegmentedPropertyTypeCodeSequence", "SegmentedPropertyCategoryCodeSequence"
+            return [Segment(one.SegmentLabel, _codes(one, *sequences)) for one in _numbered(header)]
+        names = {region.ROINumber: region.get("ROIName") or "" for region in header.StructureSetROISequence}
+        seen = {one.ReferencedROINumber: one for one in header.get("RTROIObservationsSequence", ())}
+        return [
+            Segment(names[number], _codes(seen.get(number, Dataset()), "RTROIIdentificationCodeSequence"))
+            for number in (region.ReferencedROINumber for region in _outlined(header))
+        ]
 
 
-def kinds_in(path: Path) -> list[MaskKind]:
-    """The kinds of mask that a SEG's segments make up."""
-    structures = set(_structures(pydicom.dcmread(path, stop_before_pixels=True)).values())
-    held = {
-        MaskKind.GLAND: "gland" in structures,
-        MaskKind.ZONES: len(structures & {"gland", "pz", "tz"}) > 1,
-        MaskKind.LESIONS: "lesion" in structures,
-    }
-    return [kind for kind in MaskKind if held[kind]]
+def read_dicom_masks(path: Path, grid: Grid | None) -> list[Volume]:
+    """A boolean mask for each of `dicom_segments`. Contours are filled on `grid`, if they lie in its slices."""
+    with _reading(path) as header:
+        if header.Modality != "SEG":
+            return fill_contours(_outlined(header), grid, path)
+        import highdicom  # slow to import, and MONAI Label's environment cannot have it
+
+        segmentation, numbers = (
+            highdicom.seg.segread(path, lazy_frame_retrieval=True),
+            [one.SegmentNumber for one in _numbered(header)],
+        )
+        geometry = segmentation.get_volume_geometry()
+        assert geometry is not None
+        refuse_oversize((*geometry.shape, len(numbers)), path, voxel_bytes=1)
+        channels = segmentation.get_volume(segment_numbers=numbers).array.T > 0.5
+        return [Volume(channel, LPS_TO_RAS @ geometry.affine[:, [2, 1, 0, 3]]) for channel in channels]
 
 
-def read_segmentation(path: Path, kind: MaskKind) -> Volume:
-    """The segments that make up one kind of mask. A zone that is missing is the rest of the gland."""
+@contextmanager
+def _reading(path: Path) -> Iterator[Dataset]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            masks, affine = _read_structures(path)
+            header = read_header(path)
+            assert header is not None
+            yield header
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"{path} is a damaged DICOM SEG; export it again.") from error
-    if kind == MaskKind.ZONES and len(masks.keys() & {"gland", "pz", "tz"}) > 1:
-        pz, tz = (masks[a] if a in masks else masks["gland"] & ~masks[b] for a, b in (("pz", "tz"), ("tz", "pz")))
-        return Volume(np.select([pz, tz], [Zone.PZ, Zone.TZ]).astype(np.uint8), affine)
-    if kind == MaskKind.GLAND and ("gland" in masks or {"pz", "tz"} <= masks.keys()):
-        return Volume((masks["gland"] if "gland" in masks else masks["pz"] | masks["tz"]).view(np.uint8), affine)
-    if kind == MaskKind.LESIONS and ("lesion" in masks or "unnamed" not in masks):
-        return Volume(masks.get("lesion", np.zeros_like(next(iter(masks.values())))).view(np.uint8), affine)
-    if kind != MaskKind.ZONES and list(masks) == ["unnamed"]:
-        return Volume(masks["unnamed"].view(np.uint8), affine)
-    raise InputError(f"{path} has no segments for the {kind}; name or code them as prostate, PZ, TZ or lesion.")
+        raise InputError(f"{path} is a damaged DICOM SEG or RTSTRUCT; export it again.") from error
 
 
-def _structures(header: Dataset) -> dict[int, str]:
-    def structure(segment: Dataset) -> str:
-        code = segment.SegmentedPropertyTypeCodeSequence[0].get("CodeValue")
-        by_name = list(filter(None, [structure_named(segment.SegmentLabel)]))
-        by_code = [name for name, codes in CODES.items() if code in codes]
-        # Tools often code every part of the gland as "prostate", so a name says more than that code.
-        return next(iter([*by_name, *by_code] if by_code == ["gland"] else [*by_code, *by_name]), "unnamed")
-
-    return {
-        int(segment.SegmentNumber): structure(segment) for segment in header.SegmentSequence if segment.SegmentNumber
-    }
+def _numbered(header: Dataset) -> list[Dataset]:
+    return [segment for segment in header.SegmentSequence if segment.SegmentNumber]  # 0 is a label map's background
 
 
-def _read_structures(path: Path) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    import highdicom  # slow to import, and MONAI Label's environment cannot have it
+def _outlined(header: Dataset) -> list[Dataset]:
+    """Points, such as an isocentre, and empty regions mark no voxel."""
+    return [
+        region
+        for region in header.ROIContourSequence
+        if any(contour.ContourGeometricType.startswith("CLOSED") for contour in region.get("ContourSequence", ()))
+    ]
 
-    segmentation = highdicom.seg.segread(path, lazy_frame_retrieval=True)
-    structures, geometry = _structures(segmentation), segmentation.get_volume_geometry()
-    assert geometry is not None
-    refuse_oversize((*geometry.shape, len(structures)), path)
-    channels = segmentation.get_volume(segment_numbers=list(structures)).array.T > 0.5
-    masks: dict[str, np.ndarray] = {}
-    for structure, channel in zip(structures.values(), channels, strict=True):
-        masks[structure] = masks.get(structure, False) | channel
-    return masks, LPS_TO_RAS @ geometry.affine[:, [2, 1, 0, 3]]
+
+def _codes(item: Dataset, *sequences: str) -> tuple[str, ...]:
+    return tuple(code.get("CodeValue", "") for name in sequences for code in item.get(name) or ())

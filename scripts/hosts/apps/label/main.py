@@ -8,7 +8,7 @@ from monailabel.interfaces.app import MONAILabelApp
 
 import zonehop
 from zonehop.bundle import ROOT
-from zonehop.scripts.hosts.label_tasks import LeastConfident, Refine, Segment
+from zonehop.scripts.hosts.label_tasks import Infer, LeastConfident, Refine
 from zonehop.workflows.lesion_sources import LesionsByModel
 from zonehop.workflows.segment import load_pipeline
 from zonehop.workflows.training.refining import Refinery
@@ -25,10 +25,10 @@ class ZonehopApp(MONAILabelApp):
         super().__init__(app_dir, studies, conf, "zonehop", description, zonehop.__version__)
 
     def init_infers(self) -> dict[str, Any]:
-        tasks = {"zones": Segment(self.refinery, False, "PZ and TZ, from an axial T2.")}
+        tasks = {"zones": Infer(self.refinery, False, "PZ and TZ, from an axial T2.")}
         if isinstance(lesions := load_pipeline(model=self.refinery.model).lesions, LesionsByModel):
             description = f"Suspected lesions, from T2, ADC and DWI in one 4D NIfTI. {lesions.model.caveat}"
-            tasks["lesions"] = Segment(self.refinery, True, description)
+            tasks["lesions"] = Infer(self.refinery, True, description)
         return tasks
 
     def init_trainers(self) -> dict[str, Any]:

@@ -10,15 +10,15 @@ from monailabel.main import Main
 
 
 def start(
-    studies: Path,
+    studies: str,
     port: int = 8000,
     allow_origin: Annotated[list[str] | None, typer.Option(help="A web viewer that may read the scans.")] = None,
 ) -> None:
-    """Serve the scans in STUDIES."""
+    """Serve the scans in STUDIES: a folder, or the address of a DICOMweb store."""
     # By default Label listens on every interface, and lets any web page read from it.
     settings.MONAI_LABEL_CORS_ORIGINS = [f"http://127.0.0.1:{port}", *(allow_origin or ())]
     app = str(Path(__file__).parent)
-    sys.argv[1:] = ["start_server", "--app", app, "--studies", str(studies), "--host", "127.0.0.1", "--port", str(port)]
+    sys.argv[1:] = ["start_server", "--app", app, "--studies", studies, "--host", "127.0.0.1", "--port", str(port)]
     Main().run()
 
 
