@@ -26,8 +26,9 @@ test: $(INSTALLED)
 	$(if $(filter label,$*),.venv-$*/bin/python -m pip install --quiet --no-deps monailabel==0.8.5)
 	touch $@
 
+# Orthanc listens on every address that there is, so these tests get a network that has only 127.0.0.1.
 test-hosts: .venv-label/installed .venv-deploy/installed
-	$(BIN)/pytest tests/hosts
+	unshare --net --map-root-user sh -c 'ip link set lo up && $(BIN)/pytest tests/hosts'
 
 # TAPS asks for the CUDA build of onnxruntime, which the CPU build replaces here.
 .venv-taps/installed:

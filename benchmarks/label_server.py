@@ -19,7 +19,7 @@ def free_port() -> int:
 
 
 @contextmanager
-def label_server(python: Path, app: Path, studies: Path) -> Iterator[tuple[str, int]]:
+def label_server(python: Path, app: Path, studies: Path | str) -> Iterator[tuple[str, int]]:
     """Start the app as documented, and yield the address that it really listens on."""
     log = app.parent / "server.log"
     with log.open("w") as output:

@@ -75,8 +75,7 @@ def _check_pixels(study: Study, names: list[str], gland: Volume) -> Iterator[str
         return
     grid = around(gland, (2, 2, 3))
     inside = gland.resampled(grid, nearest=True).array > 0
-    values = {name: study.scans[name].resampled(grid).array[inside] for name in names}
-    values["t2"] = smoothed(study.t2, grid).array[inside]
+    values = {name: smoothed(study.scans[name], grid).array[inside] for name in ("t2", *names)}
 
     def likeness(one: str, other: str) -> float:
         ranks = rankdata(values[one]), rankdata(values[other])
@@ -88,7 +87,7 @@ def _check_pixels(study: Study, names: list[str], gland: Volume) -> Iterator[str
         yield "The ADC and the DWI seem to be swapped, since fluid is bright on the DWI alone; check their files."
     else:
         if "adc" in names:
-            median = np.median(in_usual_adc_units(values["adc"], values["adc"] > 0))
+            median = np.median(in_usual_adc_units(study.scans["adc"].resampled(grid).array, inside)[inside])
             if not (GLAND_ADC[0] < median < GLAND_ADC[1] and ADC_WITH_T2[0] < likeness("adc", "t2") < ADC_WITH_T2[1]):
                 yield "The ADC lacks an ADC's values or its bright fluid; check that it is this T2's ADC map."
         other, limit = ("adc", DWI_WITH_ADC) if "adc" in names else ("t2", DWI_WITH_T2)

@@ -85,10 +85,11 @@ def extrapolated(dwi: Weighted, adc: Volume, b: float) -> Volume:
 
 def are_b_values(images: np.ndarray) -> bool:
     """Whether (volumes, x, y, z) show one anatomy at fading signal, as b-values do and T2 and ADC never."""
-    first, second = (np.nan_to_num(image[::3, ::3].ravel().astype(float)) for image in images[:2])
+    first, *others = (np.nan_to_num(image[::3, ::3].ravel().astype(float)) for image in images)
     tissue = first > first.mean()
-    is_alike = first.std() > 0 < second.std() and np.corrcoef(first, second)[0, 1] > 0.75
-    return bool(is_alike and (second[tissue] < first[tissue]).mean() > 0.9 and second.mean() > 0.05 * first.mean())
+    brightest = max(others, key=np.mean)
+    is_fading = all((other[tissue] < first[tissue]).mean() > 0.9 for other in others)
+    return bool(is_fading and brightest.mean() > 0.05 * first.mean() and np.corrcoef(first, brightest)[0, 1] > 0.75)
 
 
 def in_usual_adc_units(adc: np.ndarray, tissue: np.ndarray) -> np.ndarray:

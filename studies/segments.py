@@ -68,7 +68,8 @@ def assemble(kind: MaskKind, segments: Sequence[Segment], masks: Sequence[Volume
     affine, lesions = masks[0].affine, union("lesion")
     if kind == MaskKind.LESIONS:
         return Volume(lesions.view(np.uint8), affine)
-    gland = _with_painted_over(union(*ANATOMY), lesions)
+    is_drawn_whole = kind == MaskKind.GLAND and "gland" in structures
+    gland = _with_painted_over(union("gland") if is_drawn_whole else union(*ANATOMY), lesions)
     if kind == MaskKind.GLAND:
         return Volume(gland.view(np.uint8), affine)
     tz, pz = union("tz", "inner"), union("pz")

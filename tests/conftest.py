@@ -74,7 +74,9 @@ def program():
     """The path of an outside program. CI must have them all; elsewhere a missing one skips the test."""
 
     def find(name):
-        path = shutil.which(name, path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+        path = shutil.which(
+            name, path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"])
+        )
         return path or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 
     return find

@@ -3,15 +3,21 @@
 import copy
 
 import numpy as np
-from pydicom import FileDataset, uid
+from pydicom import Dataset, FileDataset, uid
 from pydicom.dataset import FileMetaDataset
 
-from zonehop.reports.dicom.context import item
 from zonehop.studies.volume import LPS_TO_RAS
 
 T2 = {"SeriesDescription": "t2_tse_tra", "EchoTime": 104, "RepetitionTime": 5600, "ScanningSequence": "SE"}
 ADC = {"SeriesDescription": "map", "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"], "ScanningSequence": "EP"}
 DWI = {"SeriesDescription": "epi", "EchoTime": 63, "RepetitionTime": 2700, "ScanningSequence": "EP"}
+
+
+def item(**values):
+    dataset = Dataset()
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
+    return dataset
 
 
 def slices_of(volume, number, patient="Müller^Jürgen", **tags):

@@ -5,13 +5,16 @@ import json
 import time
 
 import numpy as np
+import pydicom
 import pytest
 import requests
 from scipy import ndimage
+from servers import orthanc
 from support import load, save
 
 from benchmarks.label_server import label_server
 from zonehop import segment
+from zonehop.metrics.overlap import dice
 from zonehop.scripts.hosts.export import export
 from zonehop.studies.discovery import find_cases
 from zonehop.studies.image_files import read_image_file
@@ -95,13 +98,15 @@ def test_the_least_confident_scan_comes_first(server):
 
 def test_corrections_retrain_the_model_that_infers_next(server, app, studies, tmp_path):
     for name in ("first", "second"):
-        # A reader who draws PZ more generously than the model, and whose viewer lists TZ first.
+        # A reader who draws PZ more generously than the model, and whose viewer lists TZ first, and an empty lesion.
         zones, _ = infer(server, "zones", name, tmp_path / f"{name}.nii.gz")
         pz = ndimage.binary_dilation(zones.array == 1, np.ones((11, 11, 1))) & (zones.array > 0)
         corrected = save(
             Volume(np.select([pz, zones.array > 0], [2, 1]).astype(np.uint8), zones.affine), tmp_path / "label.nii.gz"
         )
-        params = json.dumps({"label_info": [{"name": "TZ", "idx": 1}, {"name": "PZ", "idx": 2}]})
+        params = json.dumps(
+            {"label_info": [{"name": name, "idx": n} for n, name in enumerate(("TZ", "PZ", "lesion"), 1)]}
+        )
         server(
             "PUT",
             f"/datastore/label?image={name}",
@@ -122,3 +127,23 @@ def test_corrections_retrain_the_model_that_infers_next(server, app, studies, tm
     np.testing.assert_array_equal(
         zones.array, segment(studies / "second.nii.gz", model=app / "model/model.pt").zones.array
     )
+
+
+def test_it_segments_a_series_from_a_dicomweb_store(label_python, app, data, program, tmp_path, monkeypatch):
+    series = data / "dicom/ProstateX-0003/03"
+    monkeypatch.setenv("HOME", str(tmp_path))  # Label keeps what it fetches there
+    with orthanc(program("Orthanc"), tmp_path) as pacs:
+        for file in series.iterdir():
+            requests.post(f"{pacs}/instances", data=file.read_bytes()).raise_for_status()
+        with label_server(label_python, app, f"{pacs}/dicom-web") as (_, port):
+            # As OHIF asks: by the series' UID, for unpacked 16-bit NRRD.
+            params = json.dumps({"result_extension": ".nrrd", "result_dtype": "uint16", "result_compress": False})
+            image = pydicom.dcmread(file).SeriesInstanceUID
+            response = requests.post(
+                f"http://127.0.0.1:{port}/infer/zones?output=image&image={image}", data={"params": params}
+            )
+    assert (response.status_code, b"encoding: raw" in response.content) == (200, True), response.text[:500]
+    (tmp_path / "zones.nrrd").write_bytes(response.content)
+    mask, expected = read_image_file(tmp_path / "zones.nrrd"), segment(series).zones
+    assert mask.array.dtype == np.uint16
+    assert dice(mask.resampled(expected.grid, nearest=True).array == 1, expected.array == 1) > 0.99

@@ -141,8 +141,8 @@ def test_a_radiologists_lesions_give_the_whole_report_without_a_model(zonehop, d
     (tmp_path / "cases.csv").write_text(f"case,study,lesions\nrow,{study},{mask}\n")
     zonehop("segment", tmp_path / "cases.csv", "-o", tmp_path / "out")
     assert (report_of(tmp_path / "out/row")["lesions"], (tmp_path / "out/lesions.csv").exists()) == (None, False)
-    zonehop("segment", tmp_path / "cases.csv", "--table-lesions", "-o", tmp_path / "out")
-    zonehop("segment", study, "--lesions", mask, "-o", tmp_path / "out")
+    zonehop("segment", tmp_path / "cases.csv", "--table-lesions", "--no-register", "-o", tmp_path / "out")
+    zonehop("segment", study, "--lesions", mask, "--no-register", "-o", tmp_path / "out")
     one, other = rows_of(tmp_path / "out/lesions.csv")
     assert one | {"case": "row"} == other | {"case": "row"}
     assert (one["number"], one["zone"], one["probability"], float(one["volume_ml"])) == (

@@ -83,7 +83,7 @@ def test_nothing_vanishes_from_a_batch(zonehop, small_phantom, tmp_path, monkeyp
         assert zonehop("segment", root, "-o", tmp_path / "out").status == 1
     rows = {row["case"]: row["warnings"] for row in rows_of(tmp_path / "out/summary.csv")}
     causes = {"locked": "Permission denied", "hollow": "empty files (2)", "ct": "CT", "no-t2": "without its T2"}
-    causes |= {"broken": "damaged", "packed.tar.gz": "unpacked", "good": "", "inner": ""}
+    causes |= {"broken": "damaged", "packed.tar.gz": "unpack", "good": "", "inner": ""}
     assert rows.keys() == causes.keys()
     assert all(causes[name] in text if causes[name] else not text for name, text in rows.items())
 
