@@ -7,9 +7,12 @@ from zonehop.metrics.masks import (
     FalsePositivePatientMetric,
     Hausdorff95Metric,
     LesionCountMetric,
+    LevelDiceMetric,
     SurfaceDiceMetric,
+    SurfaceDistanceMetric,
     TolerantDiceMetric,
     VolumeErrorMetric,
+    VolumeMetric,
 )
 from zonehop.metrics.overlap import tolerant_dice
 from zonehop.metrics.probabilities import LesionAveragePrecisionMetric, PatientAUROCMetric

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
@@ -14,6 +17,27 @@ MAX_CANDIDATES = 5
 PEAK_TO_THRESHOLD = 2.5
 MIN_PEAK = 0.01
 MIN_VOXELS = 11
+
+
+class Outcome(StrEnum):
+    """What became of a true lesion (the first two) or a predicted one."""
+
+    FOUND = "found"
+    MISSED = "missed"
+    HIT = "hit"
+    FALSE_POSITIVE = "false positive"
+    DUPLICATE = "duplicate"  # it overlaps a true lesion enough, but another was matched; it counts for nothing
+
+
+class Match(NamedTuple):
+    """A true or a predicted lesion, and its partner. A true one has its partner's confidence, or 0."""
+
+    kind: str  # "true" or "predicted"
+    number: int
+    outcome: Outcome
+    confidence: float
+    match: int | None  # the partner's number
+    iou: float  # with the partner, or else the largest with any lesion
 
 
 def detection_map(probability: np.ndarray) -> np.ndarray:
@@ -35,26 +59,29 @@ def detection_map(probability: np.ndarray) -> np.ndarray:
     return detections
 
 
-def match_candidates(detections: np.ndarray, truth: np.ndarray) -> list[tuple[bool, float]]:
-    """(is a true lesion, confidence) for each true lesion and each false alarm. A miss has confidence 0."""
+def match_lesions(detections: np.ndarray, truth: np.ndarray) -> list[Match]:
+    """Match a detection map's candidates one to one with the true lesions. Both go by `label_lesions`' numbers."""
     (true_numbers, _), (numbers, count) = label_lesions(truth), label_lesions(detections > 0)
     confidences = np.zeros(count + 1)
     confidences[numbers[numbers > 0]] = detections[numbers > 0]
     shared = shared_voxels(true_numbers, numbers)
     union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
-    iou = shared[1:, 1:] / union[1:, 1:]
+    iou = np.pad(shared[1:, 1:] / union[1:, 1:], (1, 0))
     enough = iou >= MIN_IOU
     # The added 1 puts the number of matches before their overlap.
-    lesions, candidates = linear_sum_assignment(enough * (1 + iou), maximize=True)
-    found = np.zeros(len(iou))
-    found[lesions] = confidences[1:][candidates] * enough[lesions, candidates]
-    false_alarms = confidences[1:][~enough.any(axis=0)]
-    return [*((True, c) for c in found.tolist()), *((False, c) for c in false_alarms.tolist())]
+    assigned = np.transpose(linear_sum_assignment(enough * (1 + iou), maximize=True)).tolist()
+    found = {lesion: candidate for lesion, candidate in assigned if enough[lesion, candidate]}
+    hits = {candidate: lesion for lesion, candidate in found.items()}
 
+    def true(number: int) -> Match:
+        if partner := found.get(number):
+            return Match("true", number, Outcome.FOUND, confidences[partner], partner, iou[number, partner])
+        return Match("true", number, Outcome.MISSED, 0.0, None, iou[number].max())
 
-def average_precision(is_lesion: np.ndarray, confidence: np.ndarray) -> float:
-    """Missed lesions lower the recall that can be reached, and add no precision."""
-    if not is_lesion.any():
-        return np.nan
-    kept = confidence >= confidence[is_lesion & (confidence > 0), None]
-    return float(((kept & is_lesion).sum(axis=1) / kept.sum(axis=1)).sum() / is_lesion.sum())
+    def predicted(number: int) -> Match:
+        if partner := hits.get(number):
+            return Match("predicted", number, Outcome.HIT, confidences[number], partner, iou[partner, number])
+        outcome = Outcome.DUPLICATE if enough[:, number].any() else Outcome.FALSE_POSITIVE
+        return Match("predicted", number, outcome, confidences[number], None, iou[:, number].max())
+
+    return [*map(true, range(1, len(iou))), *map(predicted, range(1, count + 1))]

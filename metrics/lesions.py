@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from zonehop.studies.labels import Zone
-from zonehop.studies.morphology import label_lesions, zone_of
+from zonehop.studies.morphology import label_lesions, zones_of
+from zonehop.studies.volume import Volume
 
 
 class LesionCounts(NamedTuple):
@@ -36,19 +37,20 @@ def count_lesions(predicted: np.ndarray, truth: np.ndarray) -> LesionCounts:
     return LesionCounts(len(hits), len(spurious), int((hits == 0).sum()), int(spurious.sum()), int((hits > 1).sum()))
 
 
-def lesions_in(
-    zone: Zone, predicted: np.ndarray, truth: np.ndarray, zones: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The predicted and the true lesions of one zone, each whole.
+def lesions_by_zone(
+    predicted: np.ndarray, truth: np.ndarray, zones: Volume
+) -> dict[Zone, tuple[np.ndarray, np.ndarray]]:
+    """The predicted and the true lesions of each zone, each whole. One outside both belongs to the nearer.
 
     A predicted lesion follows the true one that it overlaps, so that one hit never becomes a miss in one
     zone and a spurious focus in the other.
     """
-    (true_numbers, true_count), (numbers, count) = label_lesions(truth), label_lesions(predicted)
-    true_here = np.array([n > 0 and zone_of(true_numbers == n, zones) == zone for n in range(true_count + 1)])
+    true_numbers, numbers = label_lesions(truth)[0], label_lesions(predicted)[0]
+    true_zones, own_zones = zones_of(true_numbers, zones), zones_of(numbers, zones)
     touching = shared_voxels(true_numbers, numbers) > 0
-    here = [
-        touching[true_here, n].any() if touching[1:, n].any() else zone_of(numbers == n, zones) == zone
-        for n in range(1, count + 1)
-    ]
-    return np.array([False, *here])[numbers], true_here[true_numbers]
+    touching[0] = touching[:, 0] = False
+    masks = {}
+    for zone in (Zone.PZ, Zone.TZ):
+        here = np.where(touching.any(axis=0), touching[true_zones == zone].any(axis=0), own_zones == zone)
+        masks[zone] = here[numbers], (true_zones == zone)[true_numbers]
+    return masks

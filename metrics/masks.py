@@ -6,24 +6,22 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+import nibabel
 import numpy as np
 import torch
 from monai.data import MetaTensor
-from monai.metrics import (
-    CumulativeIterationMetric,
-    compute_hausdorff_distance,
-    compute_surface_dice,
-)
+from monai.metrics import CumulativeIterationMetric
 from monai.utils import MetaKeys
 
 from zonehop.metrics.lesions import LesionCounts, count_lesions
-from zonehop.metrics.overlap import TOLERANCE_MM, average_hausdorff, dice, tolerant_dice
+from zonehop.metrics.overlap import TOLERANCE_MM, average_hausdorff, dice, surface_distances_mm, tolerant_dice
 from zonehop.studies.morphology import ROUNDING_MM
 from zonehop.studies.volume import bounding_box, spacing_of
 
 SURFACE_TOLERANCE_MM = 2.0
+LEVELS = ("apex", "mid", "base")
 FIELD_OF_VIEW = "field_of_view"  # in a cropped mask's meta: the shape that it had before
 
 
@@ -43,9 +41,9 @@ class MaskPair:
             raise ValueError("This metric needs the voxel size: give MetaTensors with an affine, or `spacing=`.")
         return self.known_spacing_mm
 
-    def tensors(self) -> list[torch.Tensor]:
-        """Both masks as MONAI's functions take them."""
-        return [torch.from_numpy(mask)[None, None] for mask in (self.predicted, self.truth)]
+    def surface_distances_mm(self) -> list[np.ndarray]:
+        """From each mask's surface voxels to the other's surface."""
+        return surface_distances_mm(self.predicted, self.truth, self.spacing_mm)
 
 
 class MaskMetric(CumulativeIterationMetric):
@@ -78,17 +76,20 @@ class MaskMetric(CumulativeIterationMetric):
     def _compute_tensor(self, y_pred: torch.Tensor, y: torch.Tensor | None = None, **kwargs: Any) -> torch.Tensor:
         if y is None or y_pred.shape != y.shape or y.ndim != 5:
             raise ValueError(f"Give two (batch, structures, x, y, z) masks of one shape, not {tuple(y_pred.shape)}.")
-        predicted, truth = _binary(y_pred), _binary(y)
+        predicted, truth = self._masks(y_pred, y)
         spacings = _spacings(y_pred, y, kwargs.get("spacing"))
         whole = np.reshape(getattr(y, "meta", {}).get(FIELD_OF_VIEW, y.shape[2:]), (-1, 3))
-        scores = torch.full(y.shape[:2], math.nan, dtype=torch.float64)
+        scores = np.full(truth.shape[:2], math.nan)
         for case, channel in np.ndindex(*scores.shape):
             if self.channels is None or channel in self.channels:
                 masks = predicted[case, channel], truth[case, channel]
                 box = bounding_box(masks[0] | masks[1])
                 pair = MaskPair(masks[0][box], masks[1][box], spacings[case], whole[case % len(whole)])
                 scores[case, channel] = self.score(pair)
-        return scores
+        return torch.from_numpy(scores)
+
+    def _masks(self, y_pred: torch.Tensor, y: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+        return _binary(y_pred), _binary(y)
 
 
 def _binary(mask: torch.Tensor) -> np.ndarray:
@@ -101,13 +102,18 @@ def _binary(mask: torch.Tensor) -> np.ndarray:
 def _spacings(y_pred: torch.Tensor, y: torch.Tensor, given: Any) -> Sequence[np.ndarray | None]:
     if given is not None:
         return list(np.broadcast_to(np.asarray(given, dtype=float), (len(y), 3)))
+    affines = _affines(y_pred, y)
+    return [None] * len(y) if affines is None else [spacing_of(affine) for affine in affines]
+
+
+def _affines(y_pred: torch.Tensor, y: torch.Tensor) -> np.ndarray | None:
     for mask in (y, y_pred):
         if isinstance(mask, MetaTensor):
-            affines = np.broadcast_to(np.asarray(mask.affine.cpu(), dtype=float), (len(y), 4, 4))
+            affines = np.asarray(mask.affine.cpu(), dtype=float).reshape(-1, 4, 4)
             # A MetaTensor made without an affine gets the identity, which says nothing.
             if MetaKeys.ORIGINAL_AFFINE in mask.meta or (affines != np.eye(4)).any():
-                return [spacing_of(affine) for affine in affines]
-    return [None] * len(y)
+                return np.broadcast_to(affines, (len(y), 4, 4))
+    return None
 
 
 class AgreementMetric(MaskMetric):
@@ -132,6 +138,39 @@ class DiceMetric(AgreementMetric):
 
     def compare(self, pair: MaskPair) -> float:
         return dice(pair.predicted, pair.truth)
+
+
+class LevelDiceMetric(DiceMetric):
+    """Dice within a third of the true gland's slices. The masks are MetaTensors, whose affine says where the head is.
+
+    What is predicted beyond the gland's ends counts against the apex or the base.
+
+    Args:
+        level: `apex`, `mid` or `base`.
+        channels: the structures to score; by default all. Together, their truths make up the gland.
+    """
+
+    def __init__(self, level: str, channels: Sequence[int] | None = None) -> None:
+        super().__init__(channels)
+        self.third = LEVELS.index(level)
+
+    def _masks(self, y_pred: torch.Tensor, y: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+        if (affines := _affines(y_pred, y)) is None:
+            raise ValueError("This metric needs to know where the head is: give MetaTensors with an affine.")
+        predicted, truth = super()._masks(y_pred, y)
+        glands = truth[:, slice(None) if self.channels is None else list(self.channels)].max(axis=1)
+        slabs = np.stack([self._slab(gland, affine) for gland, affine in zip(glands, affines, strict=True)])[:, None]
+        return predicted & slabs, truth & slabs
+
+    def _slab(self, gland: np.ndarray, affine: np.ndarray) -> np.ndarray:
+        if not gland.any():
+            return gland
+        axes, signs = nibabel.io_orientation(affine).T
+        axis = int(axes.argmax())
+        span = bounding_box(gland)[axis]
+        along = (np.indices(gland.shape, sparse=True)[axis] + 0.5 - span.start) / (span.stop - span.start)
+        height = along if signs[axis] > 0 else 1 - along
+        return np.broadcast_to((3 * height).clip(0, 2).astype(int) == self.third, gland.shape)
 
 
 class TolerantDiceMetric(AgreementMetric):
@@ -161,22 +200,28 @@ class SurfaceDiceMetric(AgreementMetric):
         self.tolerance_mm = tolerance_mm
 
     def compare(self, pair: MaskPair) -> float:
-        predicted, truth = pair.tensors()
-        tolerance = [self.tolerance_mm + ROUNDING_MM]
-        return float(compute_surface_dice(predicted, truth, tolerance, True, spacing=pair.spacing_mm.tolist()))
+        return float(np.mean(np.concatenate(pair.surface_distances_mm()) <= self.tolerance_mm + ROUNDING_MM))
 
 
-class Hausdorff95Metric(AgreementMetric):
-    """MONAI's 95th-percentile Hausdorff distance, in millimetres. A miss scores the image's diagonal."""
-
-    def compare(self, pair: MaskPair) -> float:
-        predicted, truth = pair.tensors()
-        return float(
-            compute_hausdorff_distance(predicted, truth, True, percentile=95, spacing=pair.spacing_mm.tolist())
-        )
+class DistanceMetric(AgreementMetric):
+    """A distance between two masks, in millimetres. A miss scores the image's diagonal."""
 
     def worst(self, pair: MaskPair) -> float:
         return float(np.linalg.norm(pair.field_of_view * pair.spacing_mm))
+
+
+class Hausdorff95Metric(DistanceMetric):
+    """MONAI's 95th-percentile Hausdorff distance, in millimetres. A miss scores the image's diagonal."""
+
+    def compare(self, pair: MaskPair) -> float:
+        return max(float(np.percentile(one_way, 95)) for one_way in pair.surface_distances_mm())
+
+
+class SurfaceDistanceMetric(DistanceMetric):
+    """MONAI's average symmetric surface distance (ASSD), in millimetres. A miss scores the image's diagonal."""
+
+    def compare(self, pair: MaskPair) -> float:
+        return float(np.concatenate(pair.surface_distances_mm()).mean())
 
 
 class AverageHausdorffMetric(AgreementMetric):
@@ -194,6 +239,18 @@ class AverageHausdorffMetric(AgreementMetric):
 
     def _spacing(self, pair: MaskPair) -> np.ndarray:
         return np.ones(3) if self.in_voxels else pair.spacing_mm
+
+
+class VolumeMetric(MaskMetric):
+    """The volume of the `true` or the `predicted` mask, in millilitres."""
+
+    def __init__(self, of: Literal["true", "predicted"], channels: Sequence[int] | None = None) -> None:
+        super().__init__(channels)
+        self.of = of
+
+    def score(self, pair: MaskPair) -> float:
+        mask = {"true": pair.truth, "predicted": pair.predicted}[self.of]
+        return float(np.count_nonzero(mask) * pair.spacing_mm.prod() / 1000)
 
 
 class VolumeErrorMetric(MaskMetric):

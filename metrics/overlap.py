@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from zonehop.studies.morphology import distances_mm
+from zonehop.studies.morphology import distances_mm, surface_of
 from zonehop.studies.volume import bounding_box
 
 TOLERANCE_MM = 5.0
@@ -37,3 +37,10 @@ def average_hausdorff(predicted: np.ndarray, truth: np.ndarray, spacing: np.ndar
     """PSHop's equation 7: the mean distance from each mask's voxels to the other mask, averaged."""
     directions = ((predicted, truth), (truth, predicted))
     return float(np.mean([distances_mm(a, b, spacing).sum() / np.count_nonzero(a) for a, b in directions]))
+
+
+def surface_distances_mm(predicted: np.ndarray, truth: np.ndarray, spacing_mm: np.ndarray) -> list[np.ndarray]:
+    """From each voxel of one mask's surface to the other's surface, both ways, as MONAI defines them."""
+    one, other = surface_of(predicted), surface_of(truth)
+    shared = np.zeros(np.count_nonzero(one & other))
+    return [np.concatenate([shared, distances_mm(a, b, spacing_mm)]) for a, b in ((one, other), (other, one))]

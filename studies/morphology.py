@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
@@ -18,10 +20,17 @@ def distances_mm(
     """For each `sources` voxel outside `targets`, the way to the nearest target; infinite past `limit_mm`."""
     outside = voxels_of(sources & ~targets)
     box = bounding_box(targets)
-    # The nearest voxel of a mask is always on its surface.
-    surface = targets[box] & ~ndimage.binary_erosion(targets[box])
+    surface = surface_of(targets[box])  # the nearest voxel of a mask is always on it
     tree = KDTree((np.argwhere(surface) + [side.start for side in box]) * spacing_mm, balanced_tree=False)
     return tree.query(outside * spacing_mm, distance_upper_bound=limit_mm + ROUNDING_MM)[0]
+
+
+def surface_of(mask: np.ndarray) -> np.ndarray:
+    """The voxels of a boolean mask that have a face on its outside."""
+    padded, inner = np.pad(mask, 1), mask.copy()
+    for axis, side in itertools.product(range(3), (slice(None, -2), slice(2, None))):
+        inner &= padded[tuple(side if one == axis else slice(1, -1) for one in range(3))]
+    return mask & ~inner
 
 
 def voxels_of(mask: np.ndarray) -> np.ndarray:
@@ -45,6 +54,17 @@ def zone_of(lesion: np.ndarray, zones: np.ndarray) -> Zone:
     """The zone that holds most of a lesion; `OUTSIDE` if neither holds any of it."""
     pz, tz = (np.count_nonzero(zones[lesion] == zone) for zone in (Zone.PZ, Zone.TZ))
     return Zone.OUTSIDE if pz == tz == 0 else Zone.PZ if pz >= tz else Zone.TZ
+
+
+def zones_of(numbers: np.ndarray, zones: Volume) -> np.ndarray:
+    """Each numbered lesion's zone, by its number: the one that holds most of it, or else the nearest."""
+    boxes = list(enumerate(ndimage.find_objects(numbers), start=1))
+
+    def by_most(labels: np.ndarray) -> np.ndarray:
+        return np.array([Zone.OUTSIDE, *(zone_of(numbers[box] == number, labels[box]) for number, box in boxes)])
+
+    held = by_most(zones.array)
+    return held if held[1:].all() else np.where(held, held, by_most(nearest_zones(zones, numbers > 0)))
 
 
 def nearest_zones(zones: Volume, region: np.ndarray) -> np.ndarray:

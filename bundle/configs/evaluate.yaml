@@ -13,8 +13,10 @@ kind: null  # gland, zones or lesions, for masks whose names do not say
 zones: null  # zone masks, for lesion results by zone
 zone_order: null  # pz-tz or tz-pz: what 1 and 2 mean in `truth` and `zones`
 predicted_zone_order: null
+by: []  # columns of the truth's table to give results by
 
 # The channels are gland, pz, tz, lesions, lesions_pz and lesions_tz.
+anatomy_channels: [0, 1, 2]
 lesion_channels: [3, 4, 5]
 case_metrics:
   dice:
@@ -59,6 +61,24 @@ case_metrics:
   fragmented_lesions:
     _target_: zonehop.metrics.MetricHandler
     metric: {_target_: zonehop.metrics.LesionCountMetric, count: "fragmented", channels: "@lesion_channels"}
+  assd_mm:
+    _target_: zonehop.metrics.MetricHandler
+    metric: {_target_: zonehop.metrics.SurfaceDistanceMetric}
+  dice_apex:
+    _target_: zonehop.metrics.MetricHandler
+    metric: {_target_: zonehop.metrics.LevelDiceMetric, level: apex, channels: "@anatomy_channels"}
+  dice_mid:
+    _target_: zonehop.metrics.MetricHandler
+    metric: {_target_: zonehop.metrics.LevelDiceMetric, level: mid, channels: "@anatomy_channels"}
+  dice_base:
+    _target_: zonehop.metrics.MetricHandler
+    metric: {_target_: zonehop.metrics.LevelDiceMetric, level: base, channels: "@anatomy_channels"}
+  true_volume_ml:
+    _target_: zonehop.metrics.MetricHandler
+    metric: {_target_: zonehop.metrics.VolumeMetric, of: "true"}
+  predicted_volume_ml:
+    _target_: zonehop.metrics.MetricHandler
+    metric: {_target_: zonehop.metrics.VolumeMetric, of: "predicted"}
 cohort_metrics:
   patient_auroc:
     _target_: zonehop.metrics.MetricHandler
@@ -76,6 +96,7 @@ evaluator:
   case_metrics: "@case_metrics"
   cohort_metrics: "@cohort_metrics"
   output_dir: "@output_dir"
+  by: "@by"
   settings: {tolerance_mm: "@tolerance_mm", surface_tolerance_mm: "@surface_tolerance_mm"}
 run:
   - $exit_on_errors(@evaluator.run())

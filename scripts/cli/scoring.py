@@ -12,6 +12,8 @@ from zonehop.workflows.exits import exit_on_errors
 
 commands = Typer()
 
+By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Also give results by this column. May be repeated.")]
+
 
 @commands.command()
 def evaluate(
@@ -24,6 +26,7 @@ def evaluate(
     zones: Annotated[Path | None, Option(help="Zone masks, for lesion results by zone.")] = None,
     zone_order: Order = None,
     predicted_zone_order: Order = None,
+    by: By = None,
 ) -> None:
     """Score predicted masks against true ones."""
     from zonehop.workflows.evaluation.pairing import pair_masks
@@ -32,12 +35,11 @@ def evaluate(
 
     with lasting_objects():
         from zonehop import bundle
-        from zonehop.workflows.evaluation.scores import summary_lines
+        from zonehop.workflows.evaluation.terminal import summary_lines
 
     tolerances: dict[str, Any] = {"tolerance_mm": tolerance_mm, "surface_tolerance_mm": surface_tolerance_mm}
-    summary = (
-        bundle.parse("evaluate", pairing=pairing, output_dir=output, **tolerances).get_parsed_content("evaluator").run()
-    )
+    config = bundle.parse("evaluate", pairing=pairing, output_dir=output, by=by or (), **tolerances)
+    summary = config.get_parsed_content("evaluator").run()
     print(*summary_lines(summary), sep="\n")
     exit_on_errors(summary)
 
@@ -46,8 +48,10 @@ def evaluate(
 def compare(
     results: Annotated[list[Path], Argument(help="Output folders of `evaluate` or `crossvalidate`, one a method.")],
     output: Output,
+    name: Annotated[list[str] | None, Option(help="What to call a method. Repeat it for each, in order.")] = None,
+    by: By = None,
 ) -> None:
-    """Compare methods on the same cases: intervals, rank tests and box plots."""
-    from zonehop.workflows.evaluation import compare
+    """Compare methods on the same cases, or describe one: intervals, paired tests, curves and plots."""
+    from zonehop.workflows.evaluation.compare import PAGE, compare
 
-    print(*compare.compare(results, output), f"Wrote {output / 'comparison.html'}.", sep="\n")
+    print(*compare(results, output, name or (), by or ()), f"Wrote {output / PAGE}.", sep="\n")

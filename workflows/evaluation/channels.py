@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from monai.data import MetaTensor
+from scipy import ndimage
 
-from zonehop.metrics.lesions import lesions_in
+from zonehop.metrics.detection import detection_map, match_lesions
+from zonehop.metrics.lesions import lesions_by_zone
 from zonehop.metrics.masks import FIELD_OF_VIEW
+from zonehop.studies.case import Case
 from zonehop.studies.errors import InputError
 from zonehop.studies.file_names import PROBABILITY
 from zonehop.studies.labels import LESION_THRESHOLD, MaskKind, Zone
+from zonehop.studies.lesion_truth import read_true_lesions
 from zonehop.studies.masks import as_labels, as_zones, has_fractions, read_together
-from zonehop.studies.volume import Grid, Volume
+from zonehop.studies.morphology import label_lesions, zones_of
+from zonehop.studies.volume import Grid, Volume, bounding_box
+from zonehop.workflows.evaluation.mask_sets import CaseMasks
 from zonehop.workflows.evaluation.pairing import Comparison
 
 STRUCTURES = ("gland", "pz", "tz", "lesions", "lesions_pz", "lesions_tz")
@@ -22,8 +30,11 @@ STRUCTURES = ("gland", "pz", "tz", "lesions", "lesions_pz", "lesions_tz")
 Masks = dict[str, tuple[np.ndarray, np.ndarray]]  # structure → predicted, true
 
 
-def load_comparison(comparison: Comparison) -> dict[str, Any]:
-    """`pred` and `label` have a channel for each of `STRUCTURES`; `structures` names those assessed."""
+def load_comparison(comparison: Comparison) -> dict[str, Any] | None:
+    """`pred` and `label` have a channel for each of `STRUCTURES`; `structures` names those assessed.
+
+    `None` stands for a patient whom the biopsies leave out.
+    """
     return (_load_lesions if comparison.lesions else _load_anatomy)(comparison)
 
 
@@ -38,38 +49,86 @@ def _load_anatomy(comparison: Comparison) -> dict[str, Any]:
         true = as_zones(true, true_path, truth.zone_values)
         guess = as_zones(guess, path, predicted.zone_values, "--predicted-zone-order")
         masks |= {zone.name.lower(): (guess.array == zone, true.array == zone) for zone in (Zone.PZ, Zone.TZ)}
-    return _channels(masks, true.affine, whole)
+    return _channels(masks, true.grid, whole)
 
 
-def _load_lesions(comparison: Comparison) -> dict[str, Any]:
-    true_path, paths, zones = comparison.truth.paths["lesions"], comparison.predicted.paths, comparison.zones
-    path = paths.get("lesions") or paths.get(PROBABILITY)
-    zones_path = zones.paths["zones"] if zones else None
-    lesion_masks = [(one, MaskKind.LESIONS) for one in (true_path, path, paths.get(PROBABILITY))]
-    whole, (true, guess, probability, zone_mask) = read_together(*lesion_masks, (zones_path, MaskKind.ZONES))
-    truth = as_labels(true, true_path).array > 0
-    scores = np.nan_to_num((probability if PROBABILITY in paths else guess).array.astype(np.float32))
-    is_map = has_fractions(guess.array)
-    if (is_map or PROBABILITY in paths) and not 0 <= scores.min() <= scores.max() <= 1.001:
-        raise InputError(f"{paths.get(PROBABILITY) or path} is neither a mask nor probabilities from 0 to 1.")
-    predicted = guess.array > (LESION_THRESHOLD if guess.array.dtype.kind == "f" else 0)
+def _load_lesions(comparison: Comparison) -> dict[str, Any] | None:
+    true_path, biopsies = comparison.truth.paths["lesions"], comparison.truth.biopsies
+    path, map_path = (comparison.predicted.paths.get(role) for role in ("lesions", PROBABILITY))
+    whole, volumes = read_together(*((one, MaskKind.LESIONS) for one in (true_path, path, map_path, biopsies)))
+    zones = None
+    # Most patients have no lesion on either side, and reading is most of the work.
+    if comparison.zones and any(volume.array.any() for volume in volumes):
+        zones = _read_zones_around(comparison.zones, volumes[0].grid, whole, true_path)
+        volumes = [volume.pasted(zones.grid, nearest=True) for volume in volumes]
+    true, guess, probability, _ = volumes
+    grid, labels = true.grid, as_labels(true, true_path).array
+    if biopsies:
+        if not (confirmed := read_true_lesions(Case(name="", lesions=true_path, biopsies=biopsies), grid)):
+            return None
+        labels = labels * confirmed.array
+    truth, is_map = labels > 0, has_fractions(guess.array)
+    if path and not is_map:
+        predicted = as_labels(guess, path).array > 0
+    else:
+        predicted = _probabilities(guess if path else probability, path or map_path) > LESION_THRESHOLD
+    # A plain mask counts as certain, so that a blank map, which looks like one, keeps its place.
+    scores = _probabilities(probability if map_path else guess, map_path or path) if map_path or is_map else predicted
+    detections = detection_map(scores.astype(np.float32))
     masks: Masks = {"lesions": (predicted, truth)}
-    if zones:
-        labels = as_zones(as_labels(zone_mask, zones_path), zones_path, zones.zone_values).array
-        masks |= {f"lesions_{z.name.lower()}": lesions_in(z, predicted, truth, labels) for z in (Zone.PZ, Zone.TZ)}
-    return _channels(masks, true.affine, whole) | {
-        # A plain mask counts as certain, so that a blank map, which looks like one, keeps its place.
-        "probability": torch.from_numpy(scores.clip(max=1))[None],
+    if comparison.zones and (not zones or zones.array.any()):
+        by_zone = lesions_by_zone(predicted, truth, zones or Volume(labels, grid.affine))
+        masks |= {f"lesions_{zone.name.lower()}": pair for zone, pair in by_zone.items()}
+    return _channels(masks, grid, whole) | {
+        "probability": torch.from_numpy(detections)[None],
         "lesion_label": torch.from_numpy(truth)[None],
-        "has_probabilities": is_map or PROBABILITY in paths,
+        "has_probabilities": is_map or bool(map_path),
+        "lesions": list(_lesion_rows(detections, labels, grid, zones)),
     }
 
 
-def _channels(masks: Masks, affine: np.ndarray, whole: Grid) -> dict[str, Any]:
+def _probabilities(volume: Volume, source: object) -> np.ndarray:
+    values = np.nan_to_num(volume.array.astype(np.float32))
+    if not 0 <= values.min() <= values.max() <= 1.001:
+        raise InputError(f"{source} is neither a mask nor probabilities from 0 to 1; check the path.")
+    return values.clip(max=1)
+
+
+def _read_zones_around(masks: CaseMasks, lesions: Grid, whole: Grid, true_path: Path) -> Volume:
+    """The zones on the lesions' voxels, in a box that holds both."""
+    field, [stored] = read_together((path := masks.paths["zones"], MaskKind.ZONES))
+    if not field.overlaps(whole):
+        raise InputError(f"{path} and {true_path} share no space; check that they are of the same scan.")
+    zones = as_zones(as_labels(stored, path), path, masks.zone_values)
+    return zones.pasted(lesions.around(np.concatenate([lesions.corners_mm(), zones.grid.corners_mm()])), nearest=True)
+
+
+def _lesion_rows(
+    detections: np.ndarray, labels: np.ndarray, grid: Grid, zones: Volume | None
+) -> Iterator[dict[str, Any]]:
+    """The rows of lesions.csv."""
+    sides = {"true": label_lesions(labels > 0)[0], "predicted": label_lesions(detections > 0)[0]}
+    places = {kind: ndimage.value_indices(numbers, ignore_value=0) for kind, numbers in sides.items()}
+    homes = {kind: zones_of(numbers, zones) for kind, numbers in sides.items() if zones and zones.array.any()}
+    for match in match_lesions(detections, labels > 0):
+        voxels = places[match.kind][match.number]
+        centre = grid.to_world(np.mean(voxels, axis=1)).tolist()
+        yield match._asdict() | {
+            "zone": Zone(homes[match.kind][match.number]).name if homes else None,
+            "label": int(labels[voxels].max()) if match.kind == "true" else None,
+            "volume_ml": len(voxels[0]) * grid.voxel_ml,
+            **dict(zip(("right_mm", "anterior_mm", "superior_mm"), centre, strict=True)),
+        }
+
+
+def _channels(masks: Masks, grid: Grid, whole: Grid) -> dict[str, Any]:
+    everything = np.logical_or(*next(iter(masks.values())))
+    box = bounding_box(everything) if everything.any() else (slice(0, 1),) * 3
+
     def stacked(side: int) -> MetaTensor:
-        nothing = np.zeros_like(next(iter(masks.values()))[side])
-        channels = np.stack([masks[name][side] if name in masks else nothing for name in STRUCTURES])
-        tensor = Volume(np.moveaxis(channels, 0, -1), affine).to_metatensor()
+        nothing = np.zeros_like(everything[box])
+        channels = np.stack([masks[name][side][box] if name in masks else nothing for name in STRUCTURES])
+        tensor = Volume(np.moveaxis(channels, 0, -1), grid.crop(box).affine).to_metatensor()
         tensor.meta[FIELD_OF_VIEW] = whole.shape
         return tensor
 

@@ -2,160 +2,137 @@
 
 from __future__ import annotations
 
-import json
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from zonehop.metrics.statistics import RankTests, bootstrap_interval, describe, rank_tests
+from zonehop.metrics.curves import AUROC, AVERAGE_PRECISION
+from zonehop.metrics.measures import Measure
+from zonehop.reports.glossary import TERMS
 from zonehop.reports.pages import data_url, render
-from zonehop.reports.plots import box_plots
 from zonehop.reports.spreadsheets import csv_text
+from zonehop.reports.verdicts import p_text, verdict
 from zonehop.studies.errors import InputError
 from zonehop.studies.naming import folder_name
-from zonehop.studies.tables import read_table
-from zonehop.workflows.evaluation.scores import CASES, COUNTS, SUMMARY
+from zonehop.workflows.evaluation.groups import PATIENT, TRAINING_CASE, Row, column_names
+from zonehop.workflows.evaluation.results import TOLERANCES, Method, read_methods
+from zonehop.workflows.evaluation.sections import Section, Sections
 from zonehop.workflows.output.guarded import PAGE_MARKS, GuardedFolder
 
-LABELS = {
-    "dice": "Dice",
-    "tolerant_dice": "DSCτ",
-    "surface_dice": "Surface Dice",
-    "hd95_mm": "HD95 (mm)",
-    "average_hausdorff_mm": "Average HD (mm)",
-    "false_positive": "False-positive patients",
-}
+PAGE = "comparison.html"
 MARKS = {
     "comparison.csv": ("structure", "metric", "method", "notice"),
     "tests.csv": ("structure", "metric", "statistic", "notice"),
-    "comparison.html": PAGE_MARKS,
+    PAGE: PAGE_MARKS,
 }
-
-Scores = dict[tuple[str, str], dict[str, float]]  # (structure, case) → metric → value
-
-
-@dataclass(frozen=True)
-class Column:
-    """One metric of one structure, for every method."""
-
-    metric: str
-    values: np.ndarray  # (cases, methods)
-    cells: list[dict[str, Any]]
-    tests: RankTests
-
-    @classmethod
-    def of(cls, metric: str, values: np.ndarray) -> Column:
-        """Summarise and test (cases, methods) scores."""
-        cells = [describe(own) | dict(zip(("low", "high"), bootstrap_interval(own), strict=True)) for own in values.T]
-        return cls(metric, values, cells, rank_tests(values))
-
-    @property
-    def label(self) -> str:
-        """The metric's name on the page."""
-        return LABELS[self.metric]
-
-    @property
-    def n(self) -> int:
-        """How many cases every method has a score for."""
-        return len(self.values)
+# Each gets a sentence at the top of the page.
+HEADLINES = {AUROC, AVERAGE_PRECISION, "dice"}
 
 
-def compare(results: Sequence[Path], output_dir: Path) -> list[str]:
-    """Write the tables, the plots and the page. Returns notes on the cases that were left out."""
-    tables = [path / CASES if path.is_dir() else path for path in results]
-    if len(tables) < 2 or len({table.resolve() for table in tables}) < len(tables):
-        raise InputError("A comparison needs two or more different results of `zonehop evaluate`.")
+def compare(results: Sequence[Path], output_dir: Path, names: Sequence[str] = (), by: Sequence[str] = ()) -> list[str]:
+    """Write the tables, the figures and the page. Returns its notes and verdicts.
+
+    Args:
+        results: each method's output of `evaluate` or `crossvalidate`. A single one is described on its own.
+        output_dir: where to write.
+        names: of the methods, in place of their folders'.
+        by: columns of their cases.csv to give results by.
+    """
     (folder := GuardedFolder(output_dir)).require_free(MARKS)
-    _require_one_tolerance(tables)
-    methods = dict(zip(_method_names(tables), map(_read_scores, tables), strict=True))
-    shared = [key for key in next(iter(methods.values())) if all(key in scores for scores in methods.values())]
-    if not shared:
-        raise InputError(f"{tables[0]} and the other results share no case; evaluate them on the same cases.")
-    notes = [
-        f"{method}: {len(scores) - len(shared)} of its rows are left out, since another method lacks them."
-        for method, scores in methods.items()
-        if len(scores) > len(shared)
+    methods, by = read_methods(results, names), column_names(by)
+    names, cases = [method.name for method in methods], _shared_cases(methods)
+    if not cases:
+        raise InputError(f"{results[0]} and the other results share no case; evaluate them on the same cases.")
+    for column in by:
+        if not any(isinstance(case.get(column), str) for case in cases):
+            raise InputError(f"--by {column} names no column of these results; run `evaluate --by {column}` first.")
+    sections, notes = list(Sections(methods, by).of(cases)), list(_notes(methods, cases))
+    verdicts = [
+        verdict(measure, names, section.heading)
+        for section in sections
+        for measure in section.measures
+        if measure.metric in HEADLINES or (measure.metric, section.structure) == ("false_positive", "lesions")
     ]
-    sections = [_section(structure, methods, shared, folder) for structure in dict(shared)]
-    page = render("comparison.html", methods=list(methods), sections=sections, notes=notes)
-    folder.write({**_tables(list(methods), sections), "comparison.html": page})
-    return notes
-
-
-def _method_names(tables: list[Path]) -> list[str]:
-    """The part of each path that tells it from the others."""
-    paths = [table.resolve().parent if table.name == CASES else table.resolve().with_suffix("") for table in tables]
-    if len({path.name for path in paths}) == len(paths):
-        return [path.name for path in paths]
-    return [path.relative_to(os.path.commonpath(paths)).as_posix() for path in paths]
-
-
-def _require_one_tolerance(tables: list[Path]) -> None:
-    summaries = [path for table in tables if table.name == CASES and (path := table.with_name(SUMMARY)).exists()]
-    for setting in ("tolerance_mm", "surface_tolerance_mm"):
-        used = {json.loads(path.read_bytes()).get(setting): path for path in summaries}
-        if len(used) > 1:
-            raise InputError(f"{' and '.join(map(str, used.values()))} differ in {setting}; evaluate with one value.")
-
-
-def _read_scores(table: Path) -> Scores:
-    scores: Scores = {}
-    for record in read_table(table, {f"`{name}`": name for name in ("case", "structure", "dice")}).rows:
-        line, row = record.line, {name: cell for name, cell in record.cells.items() if cell and not record.overflows}
-        try:
-            values = {name: float(row[name].replace(",", ".")) for name in (*LABELS, *COUNTS) if name in row}
-            key = row["structure"], row["case"]
-        except (ValueError, KeyError):
-            raise InputError(f"{table}, line {line} is not a row of scores; run `zonehop evaluate` again.") from None
-        if scores.setdefault(key, values) is not values:
-            raise InputError(f"{table}, line {line} repeats a case and structure; keep one row for each.")
-    return scores
-
-
-def _section(
-    structure: str, methods: Mapping[str, Scores], shared: list[tuple[str, str]], folder: GuardedFolder
-) -> dict[str, Any]:
-    def complete(metric: str) -> np.ndarray:
-        values = np.array(
-            [[s[key].get(metric, np.nan) for s in methods.values()] for key in shared if key[0] == structure]
-        )
-        return values[~np.isnan(values).any(axis=1)]
-
-    columns = [Column.of(metric, values) for metric in LABELS if len(values := complete(metric))]
-    distributions = {
-        count.replace("_", " "): [np.bincount(own, minlength=values.max() + 1).tolist() for own in values.T]
-        for count in COUNTS[1:]
-        if len(values := complete(count).astype(int))
+    figures = {
+        f"{folder_name(stem)}.{suffix}": content
+        for section in sections
+        for stem, plot in section.plots.items()
+        for suffix, content in (("png", plot.png), ("svg", plot.svg))
     }
-    plot = None
-    if plotted := {column.label: column.values for column in columns if column.metric in ("dice", "tolerant_dice")}:
-        image = box_plots(structure, list(methods), plotted)
-        folder.write({folder_name(f"boxplot_{structure}.png"): image})
-        plot = data_url(image, "image/png")
-    return {"structure": structure, "columns": columns, "distributions": distributions, "plot": plot}
+    page = _page(methods, sections, notes, verdicts)
+    folder.write({**figures, **_tables(names, sections, folder), PAGE: page})
+    return notes + verdicts
 
 
-def _tables(methods: list[str], sections: list[dict[str, Any]]) -> dict[str, str]:
-    means, tests = [], []
+def _shared_cases(methods: Sequence[Method]) -> list[Row]:
+    """For each structure and case that all methods have, what any of them says of it."""
+    keys = [key for key in methods[0].rows if all(key in method.rows for method in methods)]
+    # Each table numbers its own patients, so only one may count: that which groups the most cases.
+    numbers = [[method.rows[key].get(PATIENT, key[1]) for key in keys] for method in methods]
+    patients = min(numbers, key=lambda own: len(set(own)))
+    return [
+        dict(ChainMap({PATIENT: patient}, *(dict(method.rows[key]) for method in methods)))
+        for key, patient in zip(keys, patients, strict=True)
+    ]
+
+
+def _notes(methods: Sequence[Method], cases: Sequence[Row]) -> Iterator[str]:
+    keys = [(case["structure"], case["case"]) for case in cases]
+    for method in methods:
+        if extra := len(method.rows) - len(keys):
+            yield f"{method.name}: {extra} of its rows are left out, since another method lacks them."
+        if seen := {key[1] for key in keys if method.rows[key].get(TRAINING_CASE)}:
+            yield f"{method.name} was trained on {len(seen)} of these cases, which flatter it; they are shown apart."
+        if method.lesions is None and any(structure == "lesions" for structure, _ in keys):
+            yield f"{method.name} has no lesions.csv, so detection is left out; evaluate it again."
+    if differing := [key[1] for key in keys if len({m.rows[key].get("true_lesions") for m in methods} - {None}) > 1]:
+        yield f"The methods were scored against different true lesions, as in {differing[0]}; evaluate them alike."
+
+
+def _page(methods: Sequence[Method], sections: list[Section], notes: list[str], verdicts: list[str]) -> str:
+    known = ChainMap(*(method.summary for method in methods))
+    tolerances = {name: f"{known[name]:g} mm" if name in known else "the chosen tolerance" for name in TOLERANCES}
+    shown = {measure.metric for section in sections for measure in section.measures}
+    return render(
+        "comparison.html",
+        methods=[method.name for method in methods],
+        sections=sections,
+        notes=notes,
+        verdicts=verdicts,
+        terms={n: term._replace(meaning=term.meaning.format(**tolerances)) for n, term in TERMS.items() if n in shown},
+        data_url=data_url,
+        p_text=p_text,
+    )
+
+
+def _tables(names: Sequence[str], sections: list[Section], folder: GuardedFolder) -> dict[str, str | None]:
+    means, tests, volumes, groups = [], [], [], []
     for section in sections:
-        for column in section["columns"]:
-            key, result = {"structure": section["structure"], "metric": column.metric}, column.tests
-            means += [key | {"method": method} | cell for method, cell in zip(methods, column.cells, strict=True)]
-            tests.append(key | {"test": result.test, "n": column.n, "statistic": result.statistic, "p": result.p})
-            tests += [
-                key
-                | {
-                    "test": "Conover",
-                    "n": column.n,
-                    "p": p,
-                    "p_holm": holm,
-                    "method": methods[a],
-                    "against": methods[b],
-                }
-                for (a, b), (p, holm) in result.pairs.items()
-            ]
-    return {"comparison.csv": csv_text(means), "tests.csv": csv_text(tests)}
+        key, cases = {"structure": section.structure}, {"cases": section.caveat}
+        for measure in section.measures:
+            means += [key | row | cases for row in _cells(measure, names)]
+            tests += [key | row | cases for row in _tests(measure, names)]
+        volumes += [key | {"method": n} | one | cases for n, one in zip(names, section.agreements, strict=False)]
+        for (column, value), measures in section.groups.items():
+            group = key | {"by": column, "group": value}
+            groups += [group | row | cases for measure in measures for row in _cells(measure, names)]
+    optional = {"volumes.csv": volumes, "groups.csv": groups}
+    return {
+        "comparison.csv": csv_text(means, ("structure", "metric", "method", "mean", "sd", "median", "n")),
+        "tests.csv": csv_text(tests, ("structure", "metric", "test", "n", "statistic", "p")),
+        **{name: csv_text(rows) if rows else None for name, rows in optional.items() if rows or folder.is_ours(name)},
+    }
+
+
+def _cells(measure: Measure, names: Sequence[str]) -> list[dict[str, Any]]:
+    return [{"metric": measure.metric, "method": name} | cell for name, cell in zip(names, measure.cells, strict=True)]
+
+
+def _tests(measure: Measure, names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    key, ranks = {"metric": measure.metric, "n": measure.n}, measure.ranks
+    if ranks and len(names) > 2:
+        yield key | {"test": ranks.test, "statistic": ranks.statistic, "p": ranks.p}
+    for pair in measure.differences:
+        statistic = {"statistic": ranks.statistic} if ranks and ranks.test == pair.test else {}
+        yield key | statistic | vars(pair) | {"method": names[pair.method], "against": names[pair.against]}

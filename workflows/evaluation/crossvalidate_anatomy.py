@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,10 @@ from zonehop.studies.case import Case
 from zonehop.studies.errors import InputError
 from zonehop.studies.folds import assign_folds
 from zonehop.workflows.cohort import Cohort
+from zonehop.workflows.evaluation.groups import LABELLER, Row
 from zonehop.workflows.evaluation.mask_sets import CaseMasks, find_masks
 from zonehop.workflows.evaluation.pairing import pair_cases
-from zonehop.workflows.evaluation.scores import MARKS, summarise
+from zonehop.workflows.evaluation.scores import MARKS
 from zonehop.workflows.fingerprints import digest, digest_case
 from zonehop.workflows.output.guarded import GuardedFolder
 from zonehop.workflows.parallel import Workers
@@ -29,7 +30,6 @@ from zonehop.workflows.segment import load_pipeline
 from zonehop.workflows.training.anatomy import NO_MASKS, training_config, training_items
 
 TABLE = "table.csv"
-LABELLER = "anatomy_by"  # a case table's column that keeps model-labelled masks apart from people's
 
 
 @dataclass
@@ -94,21 +94,20 @@ class AnatomyCrossValidation:
     def _score(self, cases: list[Case], folds: dict[str, int]) -> dict[str, Any]:
         folders = {self._model(folds[case.name]).with_name("predictions") for case in cases}
         predicted = [masks for folder in sorted(folders) for masks in find_masks(folder)]
-        pairing = pair_cases(predicted, [CaseMasks.of(case) for case in cases], kind="zones")
-        evaluation = bundle.parse("evaluate", pairing=pairing, output_dir=self.output_dir).get_parsed_content(
-            "evaluator"
-        )
-        rows, summary = evaluation.score()
-        by_name = {case.name: case for case in cases}
-        for row in rows:
-            case = by_name[row["case"]]
-            row |= {"fold": folds[case.name], "site": case.site, LABELLER: case.columns.get(LABELLER, "")}
-        if len(labellers := sorted({row[LABELLER] for row in rows})) > 1:
-            summary[f"by_{LABELLER}"] = {who: summarise([r for r in rows if r[LABELLER] == who]) for who in labellers}
-        summary["complexity"] = self._complexity(cases[0], self._model(folds[cases[0].name]))
-        summary["table"] = [{"preset": self.preset} | line | summary["complexity"] for line in _paper_table(rows)]
-        GuardedFolder(self.output_dir).write({TABLE: csv_text(summary["table"])})
-        return evaluation.save(rows, summary)
+        truth = [
+            replace(
+                CaseMasks.of(case), columns={"site": "", LABELLER: "", **case.columns, "fold": str(folds[case.name])}
+            )
+            for case in cases
+        ]
+        pairing = pair_cases(predicted, truth, kind="zones")
+        config = bundle.parse("evaluate", pairing=pairing, output_dir=self.output_dir, by="fold")
+        scores = config.get_parsed_content("evaluator").score()
+        size = scores.summary["complexity"] = self._complexity(cases[0], self._model(folds[cases[0].name]))
+        table = scores.summary["table"] = [{"preset": self.preset} | line | size for line in _paper_table(scores.rows)]
+        GuardedFolder(self.output_dir).write({TABLE: csv_text(table)})
+        scores.save(self.output_dir)
+        return scores.summary
 
     def _complexity(self, case: Case, model: Path) -> dict[str, Any]:
         steps = bundle.load_steps("anatomy", model=model)
@@ -119,7 +118,7 @@ class AnatomyCrossValidation:
         }
 
 
-def _paper_table(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _paper_table(rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
     """The PSHop paper's tables 2 to 6: the mean and deviation of the folds' means."""
     for labeller, structure in sorted({(row[LABELLER], row["structure"]) for row in rows}):
         own = [row for row in rows if (row[LABELLER], row["structure"]) == (labeller, structure)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from zonehop.studies.labels import MaskKind, zone_values
 from zonehop.studies.masks import has_fractions, named_kinds
 from zonehop.studies.naming import with_distinct_names
 from zonehop.studies.tables import TABLE_SUFFIXES
+from zonehop.workflows.evaluation.training_cases import is_training_case
 from zonehop.workflows.output.case_folder import REPORT, CaseFolder
 
 SCAN_WORDS = r"t2w?|0000"
@@ -36,12 +38,21 @@ class CaseMasks:
     paths: dict[str, Path] = field(default_factory=dict)  # by `MaskKind`, `PROBABILITY` or `UNNAMED_MASK`
     zone_values: tuple[int, int] | None = None
     failed: bool = False  # `segment` gave up on it, which counts as predicting nothing
+    is_training_case: bool = False  # of the anatomy model that made these masks
+    biopsies: Path | None = None  # which of the drawn lesions are confirmed
+    columns: Mapping[str, str] = field(default_factory=dict)  # its row of a case table
+
+    @property
+    def patient(self) -> str:
+        """What its patient's other cases share with it."""
+        return Case(name=self.name, columns=self.columns).patient
 
     @classmethod
     def of(cls, case: Case) -> CaseMasks:
         """The masks that a table or a data set gives a case."""
-        paths = {kind.value: path for kind in MaskKind if (path := getattr(case, kind))}
-        return cls(case.name, paths, case.zone_values)
+        paths = {str(role): path for role in (*MaskKind, PROBABILITY) if (path := getattr(case, role))}
+        biopsies = case.biopsies if isinstance(case.biopsies, Path) else None
+        return cls(case.name, paths, case.zone_values, biopsies=biopsies, columns=case.columns)
 
 
 def find_masks(path: Path, zone_order: str | None = None) -> list[CaseMasks]:
@@ -91,7 +102,7 @@ def _masks_of_result(folder: CaseFolder) -> CaseMasks:
     if not (report := folder.report()):
         raise InputError(f"{folder.path / REPORT} is not a report of `zonehop segment`; move it away.")
     paths = {role: path for role in (*MaskKind, PROBABILITY) if (path := folder.path / f"{role}.nii.gz").exists()}
-    return CaseMasks(folder.path.name, paths, (1, 2), failed=report.status == "failed")
+    return CaseMasks(folder.path.name, paths, (1, 2), report.status == "failed", is_training_case(report))
 
 
 def pair_by_name(predicted: list[CaseMasks], truth: list[CaseMasks]) -> list[tuple[CaseMasks, CaseMasks]]:

@@ -43,6 +43,8 @@ def pair_masks(
         "predicted": find_masks(Path(predicted), predicted_zone_order),
         "truth": find_masks(Path(truth), zone_order),
     }
+    if Path(predicted).resolve() == Path(truth).resolve():
+        _split_picai_folder(sides["predicted"])
     zone_masks = find_masks(Path(zones), zone_order) if zones else []
     assumptions = _name_the_masks(sides, MaskKind(kind) if kind else None)
     _rename(zone_masks, MaskKind.ZONES)
@@ -84,11 +86,18 @@ def pair_cases(
         )
         for guess, true in pair_by_name(predicted, truth)
         for lesions, roles in wanted
-        if roles & set(true.paths) and (guess.failed or roles & set(guess.paths))
+        if (roles - {PROBABILITY}) & set(true.paths) and (guess.failed or roles & set(guess.paths))
     ]
     paired = {id(masks) for comparison in comparisons for masks in (comparison.predicted, comparison.truth)}
     sides = {"predicted": predicted, "truth": truth}
     return Pairing(comparisons, {side: [m.name for m in found if id(m) not in paired] for side, found in sides.items()})
+
+
+def _split_picai_folder(predicted: list[CaseMasks]) -> None:
+    """picai_eval takes one folder with both `_detection_map` and `_label`, of which the label is no prediction."""
+    for masks in predicted:
+        if PROBABILITY in masks.paths:
+            masks.paths.pop(UNNAMED_MASK, None)
 
 
 def _name_the_masks(sides: dict[str, list[CaseMasks]], kind: MaskKind | None) -> list[str]:
