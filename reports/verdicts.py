@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from zonehop.metrics.measures import Difference, Measure
 from zonehop.reports.glossary import TERMS
 
+FEWEST_CASES = 6  # with fewer, even winning every case happens by chance over 5% of the time
+
 
 def p_text(p: float) -> str:
     """A p value as journals print it."""
@@ -27,27 +29,33 @@ def verdict(measure: Measure, methods: Sequence[str], heading: str) -> str:
     best, *others = sorted(range(len(methods)), key=lambda method: -sign * means[method])
     pairs = {other: next(d for d in measure.differences if {d.method, d.against} == {best, other}) for other in others}
     # A rank test can be significant against the mean, so the interval must agree with it.
-    beaten = [other for other, pair in pairs.items() if pair.is_significant and pair.low * pair.high > 0]
-    unsure = _listed([methods[other] for other in others if other not in beaten])
+    sure = [other for other, pair in pairs.items() if pair.is_significant and pair.low * pair.high > 0]
+    beaten = sure if measure.n >= FEWEST_CASES else []
+    unsure = _listed([methods[other] for other in others if other not in beaten], "or")
     nearest = (beaten or others)[0]
-    lead = f"it leads {methods[nearest]} by {_evidence(pairs[nearest], pairs[nearest].method == best, sign, measure)}"
+    lead = _lead(pairs[nearest], methods[nearest], sign if pairs[nearest].method == best else -sign, measure)
     if not beaten:
         return f"{subject}: {methods[best]} is not shown to be better than {unsure}; {lead}."
+    worse = _listed([methods[other] for other in beaten], "and")
     rest = f", but not shown to be better than {unsure}" if unsure else ""
-    return f"{subject}: {methods[best]} is better than {_listed([methods[other] for other in beaten])}{rest}; {lead}."
+    return f"{subject}: {methods[best]} is better than {worse}{rest}; {lead}."
 
 
-def _evidence(pair: Difference, is_first: bool, sign: int, measure: Measure) -> str:
-    digits, turn = TERMS[measure.metric].digits, sign if is_first else -sign
-    low, high = sorted((turn * pair.low, turn * pair.high))
-    p = p_text(pair.p_holm)
-    test = "too few patients to test" if p == "–" else f"p {p}" if p.startswith("<") else f"p = {p}"
-    return f"{abs(pair.difference):.{digits}f}{_interval(low, high, digits)}, {test}, n = {measure.n}"
+def _lead(pair: Difference, rival: str, sign: int, measure: Measure) -> str:
+    """`sign` turns the difference so that a lead is positive."""
+    if math.isclose(pair.difference, 0, abs_tol=1e-9):
+        return f"it is level with {rival}, n = {measure.n}"
+    digits, p = TERMS[measure.metric].digits, p_text(pair.p_holm)
+    low, high = sorted((sign * pair.low, sign * pair.high))
+    test = "too few cases to tell" if measure.n < FEWEST_CASES or p == "–" else f"p {p}" if "<" in p else f"p = {p}"
+    return (
+        f"it leads {rival} by {abs(pair.difference):.{digits}f}{_interval(low, high, digits)}, {test}, n = {measure.n}"
+    )
 
 
 def _interval(low: float, high: float, digits: int) -> str:
     return "" if math.isnan(low) else f" (95% interval {low:z.{digits}f} to {high:z.{digits}f})"
 
 
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+def _listed(names: Sequence[str], word: str) -> str:
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,11 +1,11 @@
-"""The commands that score masks."""
+"""The commands that score masks, and show how a model works."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from zonehop.scripts.cli.options import Order, Output
+from zonehop.scripts.cli.options import Model, Order, Output
 from zonehop.scripts.cli.start_up import lasting_objects
 from zonehop.studies.labels import MaskKind
 from zonehop.workflows.exits import exit_on_errors
@@ -55,3 +55,15 @@ def compare(
     from zonehop.workflows.evaluation.compare import PAGE, compare
 
     print(*compare(results, output, name or (), by or ()), f"Wrote {output / PAGE}.", sep="\n")
+
+
+@commands.command()
+def explain(
+    scan: Annotated[Path, Argument(help="One T2 scan or study.")],
+    output: Output,
+    model: Model = None,
+) -> None:
+    """Draw what a model's PSHop stages learned, and each step of their decision on one scan."""
+    from zonehop.workflows.evaluation.explaining import explain
+
+    print(*(f"Wrote {path}." for path in explain(scan, output, model)), sep="\n")

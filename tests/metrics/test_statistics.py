@@ -28,7 +28,7 @@ def test_a_p_that_holms_adjustment_rejects_is_not_significant():
     measure = measure_scores("dice", GRASSES, range(12))
     first = measure.differences[0]
     assert (first.p < 0.05, first.p_holm, first.is_significant) == (True, pytest.approx(6 * first.p), False)
-    assert "a is not shown to be better than d, c and b" in verdict(measure, "abcd", "grass")
+    assert "a is not shown to be better than d, c or b" in verdict(measure, "abcd", "grass")
 
 
 def test_holms_adjustment():

@@ -257,3 +257,11 @@ def test_compare_uses_the_shared_cases_and_keeps_names_as_text(zonehop, tmp_path
     friedman = next(csv.DictReader((tmp_path / "out/tests.csv").read_text().splitlines()))
     assert (friedman["test"], friedman["statistic"]) == ("Friedman", "16")
     assert "c&amp;amp;" in (tmp_path / "out/comparison.html").read_text()
+
+
+def test_explain_draws_each_pshop_stage(zonehop, tmp_path):
+    scan = RELEASED / "scans/pat1/image.nii.gz"
+    assert zonehop("explain", scan, "-o", tmp_path, "--model", RELEASED / "default.pt").status == 0
+    assert [path.name for path in tmp_path.glob("*.png")] == ["pshop_locate.png"]
+    run = zonehop("explain", scan, "-o", tmp_path, "--model", RELEASED / "unet2d.pt")
+    assert (run.status, "no PSHop stage" in run.err) == (2, True)

@@ -62,24 +62,26 @@ class Encoder(nn.Module):
     def fit(self, images: Sequence[torch.Tensor]) -> None:
         """Learn every hop from (channels, x, y, z) images, without labels."""
         energies = torch.full((len(images[0]),), 1 / len(images[0]))
-        for hop in self._units():
+        for hop in self.units():
             hop.fit(images, energies, self.settings.keep_energy)
             images = [self._pool(hop, hop(image)) for image in images]
-            energies = hop.energies[self._split_nodes(hop)]
+            energies = hop.energies[self.split_nodes(hop)]
 
     def forward(self, image: torch.Tensor, hops: int | None = None) -> list[torch.Tensor]:
         """The features of the first `hops` units, for one (channels, x, y, z) image."""
-        first, *deeper = self._units()[:hops]
+        first, *deeper = self.units()[:hops]
         features = [first(image)]
-        for above, hop in zip(self._units(), deeper, strict=False):
+        for above, hop in zip(self.units(), deeper, strict=False):
             features.append(hop(self._pool(above, features[-1])))
         return features
 
-    def _units(self) -> list[VoxelHop]:
+    def units(self) -> list[VoxelHop]:
+        """The hops, from fine to coarse."""
         return [hop for hop in self.hops if isinstance(hop, VoxelHop)]
 
-    def _split_nodes(self, hop: VoxelHop) -> torch.Tensor:
+    def split_nodes(self, hop: VoxelHop) -> torch.Tensor:
+        """Which of a hop's nodes have the energy to feed the next."""
         return hop.energies.cpu() >= min(self.settings.split_energy, float(hop.energies.max()))
 
     def _pool(self, hop: VoxelHop, features: torch.Tensor) -> torch.Tensor:
-        return functional.max_pool3d(features[self._split_nodes(hop)], 2, ceil_mode=True)
+        return functional.max_pool3d(features[self.split_nodes(hop)], 2, ceil_mode=True)

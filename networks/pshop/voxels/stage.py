@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -42,14 +42,19 @@ class PSHop(WindowedStage):
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         """A (1, x, y, z) window to each class's probability, (classes, x, y, z)."""
+        *_, last = self.decode(image)
+        return median_filter(last, self.settings.median_size)
+
+    def decode(self, image: torch.Tensor) -> Iterator[torch.Tensor]:
+        """Each class's probability after each of the `rounds`, at that round's resolution."""
         encoded = self.encoder(image)
         decisions = Decisions()
         for step, trees in zip(self.rounds, self.trees(), strict=True):
             decisions = decisions if step.smoothing else decisions.upsampled()
             features = encoded[step.hop] if step.needs_encoder else None
             decisions = step.decide(trees, HopInput(downsample(image, step.hop), features), decisions)
-        assert decisions.latest is not None
-        return median_filter(decisions.latest, self.settings.median_size)
+            assert decisions.latest is not None
+            yield decisions.latest
 
     @property
     def is_fitted(self) -> bool:
