@@ -7,6 +7,9 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
+from zonehop.networks.picai import files as picai
+from zonehop.studies.errors import InputError
+
 # An exported bundle keeps this package inside it, and its configs at its top.
 ROOT = next(folder for folder in Path(__file__).parents if (folder / "configs" / "inference.yaml").exists())
 STARTER = "starter"
@@ -40,5 +43,9 @@ def load_steps(name: str, **overrides: Any) -> Any:
 
 
 def model_folder(root: str | Path, name: str | Path | None) -> Path | None:
-    """The folder that a user named; `starter` is the bundle's own."""
-    return Path(root, "models", STARTER) if name == STARTER else Path(name) if name else None
+    """The folder that a user named. `starter` is the bundle's own, and `picai` is in the user's cache."""
+    if name != picai.NAME:
+        return Path(root, "models", STARTER) if name == STARTER else Path(name) if name else None
+    if not (folder := picai.cached_folder()).is_dir():
+        raise InputError("PI-CAI's detector is not on this machine yet; run `zonehop models get picai` once.")
+    return folder

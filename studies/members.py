@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from zonehop.studies.errors import InputError
 from zonehop.studies.labels import Zone
 
+LESION_MARGIN_MM = 5.0  # of real cancers' volume, 69% lies in the zones and 94% within this of them
+
 
 @dataclass(frozen=True)
 class Member:

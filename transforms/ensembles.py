@@ -1,4 +1,4 @@
-"""From members' probabilities to an ensemble's, on the T2's grid."""
+"""From networks' probabilities to one map of lesions, on the T2's grid."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from monai.transforms import MapTransform, Transform
 from zonehop.studies.members import Member
 from zonehop.studies.volume import Volume
 from zonehop.transforms.dictionary import EachKey
-from zonehop.transforms.metatensors import original_grid_of, pasted, to_volumes
+from zonehop.transforms.metatensors import grid_of, original_grid_of, pasted, to_volumes
+from zonehop.transforms.zones import GrowZones
 
 
 class RestrictToZonesd(MapTransform):
@@ -32,6 +33,20 @@ class RestrictToZonesd(MapTransform):
             ]
             restricted[key] = Volume(np.stack(channels, axis=-1), zones.affine).to_metatensor()
         return restricted
+
+
+class NearGlandd(MapTransform):
+    """Put a probability on the gland mask's grid, with zeros further than `margin_mm` from the gland, if given one."""
+
+    def __init__(self, keys: KeysCollection, margin_mm: float, gland_key: str = "gland") -> None:
+        super().__init__(keys)
+        self.grow, self.gland_key = GrowZones(margin_mm), gland_key
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        if self.gland_key not in data:
+            return dict(data)
+        near = self.grow(data[self.gland_key])
+        return {**data, **{key: pasted(data[key], grid_of(near)) * (near > 0) for key in self.key_iterator(data)}}
 
 
 class Disjunction(Transform):

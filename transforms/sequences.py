@@ -1,4 +1,4 @@
-"""The lesion members' input: the sequences on one grid around the gland, masked by zone."""
+"""An nnU-Net's input: the sequences on one grid, which for a member lies around the gland and is masked by zone."""
 
 from __future__ import annotations
 
@@ -11,13 +11,16 @@ from monai.data import MetaTensor
 from monai.transforms import InvertibleTransform, MapTransform, Transform
 from monai.utils import TraceKeys
 
+from zonehop.studies.errors import InputError
+from zonehop.studies.file_names import SEQUENCES
 from zonehop.studies.labels import Zone
 from zonehop.studies.members import Member
-from zonehop.studies.study import in_usual_adc_units
+from zonehop.studies.study import USUAL_ADC, in_usual_adc_units
 from zonehop.studies.volume import Grid, Volume, bounding_box
 from zonehop.transforms.metatensors import grid_of, pasted, to_volumes
 
 STACK = ("t2", "adc", "dwi", "pz", "tz")
+CHANNELS = (*STACK, "zones", "gland")
 MARGIN_MM = 3.0
 
 
@@ -50,6 +53,35 @@ class AlignAroundGlandd(MapTransform, InvertibleTransform):
         applied = self.pop_transform(data["image"])
         whole = Grid(tuple(applied[TraceKeys.ORIG_SIZE]), np.array(applied[TraceKeys.EXTRA_INFO]["affine"]))
         return {**data, "image": pasted(data["image"], whole)}
+
+
+class StackOnT2d(MapTransform):
+    """Make `image` from these channels, each on the whole T2's grid, as someone's own nnU-Net takes them.
+
+    Args:
+        channels: of `CHANNELS`, in the network's order. `zones` holds 1 and 2; `gland`, `pz` and `tz` hold 1.
+        t2_key: the T2's key.
+        usual_adc: the median ADC that the network learned from, whose units the ADC is then given.
+    """
+
+    def __init__(self, channels: Sequence[str], t2_key: str = "t2", usual_adc: float | None = None) -> None:
+        super().__init__(t2_key)
+        self.channels, self.usual_adc = channels, usual_adc
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        grid = grid_of(data[self.keys[0]])
+
+        def channel(name: str) -> np.ndarray:
+            if (key := {"t2": self.keys[0], "pz": "zones", "tz": "zones"}.get(name, name)) not in data:
+                raise InputError(f"The case has no {name.upper()}, which the nnU-Net takes as a channel; give one.")
+            array = to_volumes(data[key])[0].resampled(grid, nearest=name not in SEQUENCES).array
+            if name == "adc" and self.usual_adc and "gland" in data:
+                scale = 10 ** np.round(np.log10(self.usual_adc / USUAL_ADC))
+                return in_usual_adc_units(array, channel("gland") > 0) * scale
+            return array == Zone[name.upper()] if name in ("pz", "tz") else array
+
+        stack = np.stack([channel(name) for name in self.channels], axis=-1, dtype=np.float32)
+        return {**data, "image": Volume(stack, grid.affine).to_metatensor()}
 
 
 class MaskByZone(Transform):

@@ -1,4 +1,4 @@
-"""The second paper's zone masks: SM4TZPZS's merge, and the refinement that closes gaps."""
+"""Zone masks: the second paper's merge and refinement, and a margin around the gland."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ from monai.transforms import Transform
 from scipy import ndimage
 
 from zonehop.studies.labels import Zone
+from zonehop.studies.morphology import ROUNDING_MM
 from zonehop.studies.volume import bounding_box
 from zonehop.transforms.dictionary import EachKey
+from zonehop.transforms.metatensors import to_volumes
 
 
 class MergeZones(Transform):
@@ -50,6 +52,29 @@ class RefineZones(Transform):
 
 def _dilate(mask: np.ndarray, radius: int) -> np.ndarray:
     return ndimage.distance_transform_edt(~mask) <= radius if mask.any() else mask
+
+
+class GrowZones(Transform):
+    """Give each voxel within `margin_mm` of the gland the label of the nearest zone. Lesions reach past the outline."""
+
+    def __init__(self, margin_mm: float) -> None:
+        self.margin_mm = margin_mm
+
+    def __call__(self, zones: MetaTensor) -> MetaTensor:
+        [volume] = to_volumes(zones)
+        labels, spacing_mm = volume.array.copy(order="K"), volume.grid.spacing_mm
+        near = labels[bounding_box(labels, np.ceil(self.margin_mm / spacing_mm))]
+        if self.margin_mm and near.size:
+            distances_mm, nearest = ndimage.distance_transform_edt(near == 0, spacing_mm, return_indices=True)
+            near[:] = near[tuple(nearest)] * (distances_mm <= self.margin_mm + ROUNDING_MM)
+        return MetaTensor(labels[None]).copy_meta_from(zones)
+
+
+class GrowZonesd(EachKey):
+    """Dictionary version of `GrowZones`."""
+
+    def __init__(self, keys: KeysCollection, margin_mm: float, allow_missing_keys: bool = False) -> None:
+        super().__init__(keys, GrowZones(margin_mm), allow_missing_keys)
 
 
 class MergeZonesd(EachKey):

@@ -14,6 +14,7 @@ from zonehop.studies.errors import InputError
 from zonehop.studies.labels import ZoneOrder
 
 File = Annotated[Path, AfterValidator(Path.absolute)]
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: names.split(",") if isinstance(names, str) else names)]
 
 
 class PipelineOptions(Value):
@@ -21,8 +22,11 @@ class PipelineOptions(Value):
 
     model: File | None = None
     zone_models: File | None = None
-    lesion_models: Annotated[Literal["starter"] | File | None, Field(union_mode="left_to_right")] = None
+    lesion_models: Annotated[Literal["starter", "picai"] | File | None, Field(union_mode="left_to_right")] = None
     ensemble: Annotated[Literal["1", "2", "3", "4", "baseline"], BeforeValidator(str)] = "4"
+    lesion_channels: Names | None = None
+    threshold: float | None = None
+    min_lesion_ml: float | None = None
     device: Annotated[str, BeforeValidator(str), Field(pattern=r"^(cpu|cuda(:\d+)?)$")] | None = None
     save_aligned: bool = False
     registers: bool = Field(True, alias="register")  # a model class has a `register` of its own
@@ -42,6 +46,7 @@ class CaseOptions(_InputOptions):
     gland: Any = None
     zones: Any = None
     lesions: Any = None
+    lesion_probability: Any = None
     psa: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 
 
@@ -53,7 +58,7 @@ class CohortOptions(_InputOptions):
     table_zones: bool = False
     table_lesions: bool = False
     rtstruct: bool = False
-    columns: Annotated[tuple[str, ...], BeforeValidator(lambda v: v.split(",") if isinstance(v, str) else v)] = ()
+    columns: Names = ()
     key: File | None = None
     workers: Annotated[int, Field(ge=1)] = 1
     scheduler: Annotated[str, Field(pattern=r"^\w")] | None = None

@@ -3,8 +3,10 @@
 imports:
   - $from zonehop.bundle import ROOT
   - $from zonehop.bundle import model_folder
+  - $from zonehop.networks.layouts import layout_of
   - $from zonehop.networks.pshop import Cascade
   - $from zonehop.studies.discovery import find_cases
+  - $from zonehop.studies.members import LESION_MARGIN_MM
   - $from zonehop.studies.members import SM4TZPZS
   - $from zonehop.studies.members import members_of
   - $from zonehop.studies.options import with_options
@@ -15,10 +17,13 @@ bundle_root: $str(ROOT)
 dataset_dir: null  # anything that `zonehop segment` takes, or a list of such inputs
 output_dir: out
 model: $@bundle_root + '/models/model.pt'
-lesion_models: null  # a model folder, or `starter`
+lesion_models: null  # `picai`, `starter`, or a model folder
+lesion_channels: null  # what your own nnU-Net takes, as in t2,adc,dwi
 ensemble: 4
-zone_models: null  # an SM4TZPZS model folder, to use in place of `model`
-device: null  # for the nnU-Nets: CUDA when present, else the CPU
+threshold: null  # the score that a lesion must pass: 0.1 for picai, else 0.5
+min_lesion_ml: null  # 0.03
+zone_models: null  # SM4TZPZS models or any nnU-Net, to use in place of `model`
+device: null  # for the deep networks: CUDA when present, else the CPU
 register: true  # move ADC and DWI to fit the T2
 save_aligned: false
 rtstruct: false
@@ -36,6 +41,7 @@ dwi: null
 gland: null
 zones: null
 lesions: null
+lesion_probability: null
 psa: null
 series: {t2: null, adc: null, dwi: null}  # DICOM series numbers, in place of the automatic choice
 
@@ -84,19 +90,32 @@ anatomy:
   inferer: "@inferer"
   postprocessing: "@postprocessing"
 
-# Both kinds of nnU-Net. Without their models they are disabled, and nnU-Net is never imported.
+# The deep networks. Each is disabled unless a folder has its layout, and then nnU-Net is never imported.
+models: $model_folder(@bundle_root, @lesion_models)
+lesion_layout: $layout_of(@models)
+zone_layout: $layout_of(@zone_models)
 fold: null  # one fold, in place of the mean of all
-mirror: true  # average over mirrored tiles
+mirror: true  # average over mirror images
+bfloat16: true  # on a CPU that has it
 nnunet_inferer:
   _target_: zonehop.networks.nnunet.EnsembleInferer
   _disabled_: $not (@zone_network or @lesion_network)
   device: "@device"
   mirror: "@mirror"
+  bfloat16: "@bfloat16"
+own_inferer:
+  _target_: zonehop.networks.nnunet.OwnInferer
+  _disabled_: $not (@own_zone_network or @own_lesion_network)
+  device: "@device"
+  mirror: "@mirror"
+  bfloat16: "@bfloat16"
+load_study: {_target_: zonehop.transforms.LoadScand, keys: [t2, adc, dwi, gland, zones], allow_missing_keys: true}
+near_gland: {_target_: zonehop.transforms.NearGlandd, keys: pred, margin_mm: $LESION_MARGIN_MM}
 
 # Zones from the second paper's two nnU-Nets.
 zone_network:
   _target_: zonehop.networks.nnunet.Ensemble
-  _disabled_: $not @zone_models
+  _disabled_: $@zone_layout not in ('members', 'picai')
   models: "@zone_models"
   members: $SM4TZPZS
   fold: "@fold"
@@ -124,20 +143,45 @@ zone_steps:
   inferer: "@nnunet_inferer"
   postprocessing: "@zone_postprocessing"
 
+# The anatomy from anyone's own nnU-Net.
+own_zone_network:
+  _target_: zonehop.networks.nnunet.OwnNetwork
+  _disabled_: $@zone_layout != 'nnunet'
+  models: "@zone_models"
+  finds: anatomy
+  fold: "@fold"
+own_zone_steps:
+  _target_: zonehop.workflows.steps.Steps
+  _disabled_: $not @own_zone_network
+  preprocessing:
+    _target_: monai.transforms.Compose
+    transforms:
+      - {_target_: zonehop.transforms.LoadScand, keys: [image, adc, dwi], allow_missing_keys: true}
+      - {_target_: zonehop.transforms.StackOnT2d, channels: $@own_zone_network and @own_zone_network.inputs, t2_key: image}
+      - _target_: monai.transforms.Orientationd
+        _disabled_: $not (@own_zone_network and @own_zone_network.is_upright)
+        keys: image
+        axcodes: RAS
+        labels: null
+  network: "@own_zone_network"
+  inferer: "@own_inferer"
+  postprocessing: "@postprocessing"
+
 # Lesions from a zonal ensemble, which takes `t2`, `adc`, `dwi` and `zones`.
-models: $model_folder(@bundle_root, @lesion_models)
 members: $members_of(@ensemble)
 lesion_network:
   _target_: zonehop.networks.nnunet.Ensemble
-  _disabled_: $not @models
+  _disabled_: $@lesion_layout != 'members'
   models: "@models"
   members: "@members"
   fold: "@fold"
 spacing_mm: $@lesion_network and @lesion_network.spacing_mm
+margin_mm: $@lesion_network and @lesion_network.margin_mm or 0
 lesion_preprocessing:
   _target_: monai.transforms.Compose
   transforms:
     - {_target_: zonehop.transforms.LoadScand, keys: [t2, adc, dwi, zones, label], allow_missing_keys: true}
+    - {_target_: zonehop.transforms.GrowZonesd, keys: zones, margin_mm: "@margin_mm"}
     - {_target_: zonehop.transforms.AlignAroundGlandd}
     - "@to_ras"
     - _target_: zonehop.transforms.Resampled
@@ -159,22 +203,80 @@ lesion_steps:
   inferer: "@nnunet_inferer"
   postprocessing: "@lesion_postprocessing"
 
+# Lesions from PI-CAI's detector.
+picai_network:
+  _target_: zonehop.networks.picai.PicaiEnsemble
+  _disabled_: $@lesion_layout != 'picai'
+  models: "@models"
+  fold: "@fold"
+picai_steps:
+  _target_: zonehop.workflows.steps.Steps
+  _disabled_: $not @picai_network
+  preprocessing:
+    _target_: monai.transforms.Compose
+    transforms:
+      - "@load_study"
+      - {_target_: monai.transforms.Orientationd, keys: [t2, adc, dwi], axcodes: LPS, labels: null}
+      - {_target_: zonehop.transforms.PicaiInputd}
+  network: "@picai_network"
+  inferer: {_target_: zonehop.networks.picai.PicaiInferer, device: "@device", mirror: "@mirror", bfloat16: "@bfloat16"}
+  postprocessing:
+    _target_: monai.transforms.Compose
+    transforms:
+      - {_target_: zonehop.transforms.PicaiOutputd, keys: pred}
+      - {_target_: zonehop.transforms.OnInputGridd, keys: pred, reference_key: t2}
+      - "@near_gland"
+
+# Lesions from anyone's own nnU-Net.
+own_lesion_network:
+  _target_: zonehop.networks.nnunet.OwnNetwork
+  _disabled_: $@lesion_layout != 'nnunet'
+  models: "@models"
+  finds: lesions
+  channels: "@lesion_channels"
+  fold: "@fold"
+own_lesion_steps:
+  _target_: zonehop.workflows.steps.Steps
+  _disabled_: $not @own_lesion_network
+  preprocessing:
+    _target_: monai.transforms.Compose
+    transforms:
+      - "@load_study"
+      - _target_: zonehop.transforms.StackOnT2d
+        channels: $@own_lesion_network and @own_lesion_network.inputs
+        usual_adc: $@own_lesion_network and @own_lesion_network.usual_adc
+      - _target_: monai.transforms.Orientationd
+        _disabled_: $not (@own_lesion_network and @own_lesion_network.is_upright)
+        keys: image
+        axcodes: RAS
+        labels: null
+  network: "@own_lesion_network"
+  inferer: "@own_inferer"
+  postprocessing: "@near_gland"
+
+candidates:
+  _target_: zonehop.workflows.lesion_sources.Candidates
+  dynamic: $@lesion_layout == 'picai'
+  threshold: "@threshold"
+  min_volume_ml: "@min_lesion_ml"
+detector:
+  _target_: zonehop.workflows.lesion_sources.LesionsByModel
+  _disabled_: $not @models
+  steps: $@lesion_steps or @picai_steps or @own_lesion_steps
+  candidates: "@candidates"
 pipeline:
   _target_: zonehop.workflows.pipeline.Pipeline
   anatomy:
     _target_: zonehop.workflows.anatomy_sources.AnatomyByModel
-    steps: $@zone_steps or @anatomy
-  lesions:
-    _target_: zonehop.workflows.lesion_sources.LesionsByModel
-    _disabled_: $not @lesion_steps
-    steps: "@lesion_steps"
+    steps: $@zone_steps or @own_zone_steps or @anatomy
+  lesions: "@detector"
   save_aligned: "@save_aligned"
   register: "@register"
 
 found: $find_cases(@dataset_dir, @zone_order, @series)
 cases: >-
   $with_options(@found, ['zones'] * @table_zones + ['lesions'] * @table_lesions, @clinical,
-  adc=@adc, dwi=@dwi, gland=@gland, zones=@zones, lesions=@lesions, psa=@psa)
+  adc=@adc, dwi=@dwi, gland=@gland, zones=@zones, lesions=@lesions, lesion_probability=@lesion_probability, psa=@psa)
 dataset:
   _target_: monai.data.Dataset
   data: "@cases"

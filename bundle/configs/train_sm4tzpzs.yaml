@@ -6,3 +6,5 @@ members: $SM4TZPZS
 examples:
   _target_: zonehop.workflows.training.examples.ZoneExamples
   cases: "@cases"
+run:
+  - $@trainer.run()

@@ -1,4 +1,5 @@
-"""The zonal ensembles of Vaitulevičius et al., on nnU-Net's own planner, preprocessing, trainer and networks."""
+"""The zonal ensembles of Vaitulevičius et al., and anyone's own model, on nnU-Net's own code and networks."""
 
 from zonehop.networks.nnunet.ensemble import Ensemble
-from zonehop.networks.nnunet.inferer import EnsembleInferer, MemberInferer
+from zonehop.networks.nnunet.inferer import EnsembleInferer, MemberInferer, OwnInferer
+from zonehop.networks.nnunet.own import OwnNetwork

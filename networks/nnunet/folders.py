@@ -1,4 +1,4 @@
-"""Model folders. They are nnU-Net results folders, with our record in each member's dataset.json."""
+"""Model folders. They are nnU-Net results folders; a member's has our record in its dataset.json."""
 
 from __future__ import annotations
 
@@ -8,23 +8,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
+from zonehop.networks.layouts import results_in
+from zonehop.networks.running import read_checkpoint
 from zonehop.studies.errors import InputError
-from zonehop.studies.files import require_checksums, write_atomically
+from zonehop.studies.files import write_atomically
 from zonehop.studies.members import Member
 
 FORMAT_VERSION = 1
 CONFIGURATION = "3d_fullres"
 RESULTS = f"nnUNetTrainer__nnUNetPlans__{CONFIGURATION}"
-FINAL = "checkpoint_final.pth"
+FINAL, BEST = "checkpoint_final.pth", "checkpoint_best.pth"
+DESCRIPTIONS = ("dataset.json", "plans.json")
 SYNTHETIC_CAVEAT = "The lesion models were trained on synthetic lesions and are not validated."
 # nnU-Net z-scores any channel but one of this name, and the zone labels must stay labels.
 CHANNEL_NAMES = {"t2": "T2", "adc": "ADC", "dwi": "DWI", "zones": "noNorm"}
 
 
-def describe_dataset(member: Member, spacing_mm: float, cases: int, trained_on: str, synthetic: bool) -> dict[str, Any]:
+def describe_dataset(
+    member: Member, spacing_mm: float, margin_mm: float, cases: int, trained_on: str, synthetic: bool
+) -> dict[str, Any]:
     """The content of a member's dataset.json."""
     return {
         "channel_names": {str(index): CHANNEL_NAMES[name] for index, name in enumerate(member.channels)},
@@ -36,6 +40,7 @@ def describe_dataset(member: Member, spacing_mm: float, cases: int, trained_on: 
             "channels": list(member.channels),
             "masking": [zone.name for zone in member.zones],
             "spacing_mm": spacing_mm,
+            "margin_mm": margin_mm,
             "trained_on": trained_on,
             "caveat": SYNTHETIC_CAVEAT * synthetic,
             "synthetic": synthetic,
@@ -44,44 +49,39 @@ def describe_dataset(member: Member, spacing_mm: float, cases: int, trained_on: 
 
 
 @dataclass(frozen=True)
-class MemberFolder:
-    """A trained member's files, checked against what that member must be."""
+class ResultsFolder:
+    """One trained nnU-Net's files: the folder that holds plans.json, dataset.json and the folds."""
 
-    member: Member
     path: Path
     dataset: dict[str, Any]
     plans: dict[str, Any]
 
     @classmethod
-    def open(cls, models: Path, member: Member) -> MemberFolder:
-        """The member's folder in `models`. One that is missing or does not fit is an error."""
-        path = models / member.dataset / RESULTS
-        if not any(path.glob(f"fold_*/{FINAL}")):
-            raise InputError(f"{models} has no trained {member.name}; train it, or choose another ensemble or folder.")
-        try:
-            dataset, plans = (json.loads((path / name).read_bytes()) for name in ("dataset.json", "plans.json"))
-            folder = cls(member, path, dataset, plans)
-            folder._check()
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{path} has no sound dataset.json and plans.json from zonehop; train it again."
-            ) from error
-        return folder
+    def find(cls, models: Path) -> ResultsFolder:
+        """The one nnU-Net in or below `models`. Of one data set's several, the full-resolution 3D one."""
+        found = results_in(models)
+        if len({path.parent for path in found}) == 1:
+            found = [path for path in found if path.name.endswith(f"__{CONFIGURATION}")] or found
+        if len(found) != 1:
+            names = ", ".join(str(path.relative_to(models)) for path in found)
+            raise InputError(f"{models} holds {len(found)} nnU-Nets ({names}); give the folder of one.")
+        return cls(found[0], *_read_descriptions(found[0]))
 
     @property
-    def record(self) -> dict[str, Any]:
-        """What zonehop noted of the member in its dataset.json."""
-        return self.dataset["zonehop"]
+    def channel_names(self) -> list[str]:
+        """What dataset.json calls each input channel, in order."""
+        names = self.dataset.get("channel_names") or self.dataset["modality"]
+        return [str(names[index]) for index in sorted(names, key=int)]
 
     def checkpoints(self, fold: int | str | None = None) -> list[Path]:
-        """The final weights of one fold, or of all."""
-        return sorted(self.path.glob(f"fold_{'*' if fold is None else fold}/{FINAL}"))
+        """The weights of one fold, or of those that nnU-Net would average: the final ones, or else the best."""
+        folds = ("[0-9]*", "all") if fold is None else (fold,)
+        choices = (sorted(self.path.glob(f"fold_{one}/{name}")) for name in (FINAL, BEST) for one in folds)
+        return next(filter(None, choices), [])
 
     def export(self, models: Path, dtype: torch.dtype = torch.float32) -> None:
         """Copy what prediction and fine-tuning need: no scans, no logs and no optimiser."""
-        target = models / self.member.dataset / RESULTS
+        target = models.joinpath(*self.path.resolve().parts[-2:])
         for path in self.checkpoints():
             checkpoint = read_checkpoint(path)
             weights = checkpoint["network_weights"]
@@ -90,12 +90,45 @@ class MemberFolder:
             slim = {
                 "network_weights": {name: copies[tensor.data_ptr()] for name, tensor in weights.items()},
                 "init_args": {"configuration": checkpoint["init_args"]["configuration"]},
-                **{key: checkpoint[key] for key in ("trainer_name", "inference_allowed_mirroring_axes")},
+                **{key: checkpoint.get(key) for key in ("trainer_name", "inference_allowed_mirroring_axes")},
             }
             torch.save(slim, content := io.BytesIO())
             write_atomically(target / path.relative_to(self.path), content.getvalue())
-        for name in ("dataset.json", "plans.json"):
+        for name in DESCRIPTIONS:
             write_atomically(target / name, (self.path / name).read_bytes())
+
+
+@dataclass(frozen=True)
+class MemberFolder(ResultsFolder):
+    """A trained member's files, checked against what that member must be."""
+
+    member: Member
+
+    @classmethod
+    def open(cls, models: Path, member: Member) -> MemberFolder:
+        """The member's folder in `models`. One that is missing or does not fit is an error."""
+        path = models / member.dataset / RESULTS
+        if not any(path.glob(f"fold_*/{FINAL}")):
+            raise InputError(f"{models} has no trained {member.name}; train it, or choose another ensemble or folder.")
+        folder = cls(path, *_read_descriptions(path), member)
+        try:
+            folder._check()
+        except (KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} has no sound dataset.json and plans.json from zonehop; train it again."
+            ) from error
+        return folder
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """What zonehop noted of the member in its dataset.json, with what release 0.1.0 left unsaid."""
+        record = self.dataset["zonehop"]
+        return {"margin_mm": 0.0, "synthetic": bool(record["caveat"]), "validation": {}, **record}
+
+    def note(self, **changes: Any) -> None:
+        """Change some of the record in dataset.json."""
+        dataset = self.dataset | {"zonehop": self.record | changes}
+        write_atomically(self.path / "dataset.json", json.dumps(dataset, indent=1))
 
     def _check(self) -> None:
         if self.record["format_version"] != FORMAT_VERSION:
@@ -103,7 +136,7 @@ class MemberFolder:
                 f"{self.path} has format version {self.record['format_version']}, "
                 f"and this release reads version {FORMAT_VERSION}; upgrade zonehop."
             )
-        needed = describe_dataset(self.member, 0, 0, "", False)
+        needed = describe_dataset(self.member, 0, 0, 0, "", False)
         pairs = {
             "channels": (self.record["channels"], needed["zonehop"]["channels"]),
             "channel names": (self.dataset["channel_names"], needed["channel_names"]),
@@ -117,14 +150,9 @@ class MemberFolder:
                 )
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
-    """A checkpoint, read without running pickled code. Only the numpy scalars of nnU-Net's logs are allowed."""
-    scalar = np.float64(0).__reduce__()[0]
-    numpy_scalars: list[Any] = [np.dtype, np.dtypes.Float32DType, np.dtypes.Float64DType]
-    numpy_scalars += [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]  # numpy 1 and 2
-    require_checksums(path)
+def _read_descriptions(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     try:
-        with torch.serialization.safe_globals(numpy_scalars):
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:
-        raise InputError(f"{path} is damaged or holds more than weights; train or copy it again.") from error
+        dataset, plans = (json.loads((path / name).read_bytes()) for name in DESCRIPTIONS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} has no sound dataset.json and plans.json; copy them again.") from error
+    return dataset, plans

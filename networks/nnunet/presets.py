@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from zonehop.studies.members import LESION_MARGIN_MM
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +19,7 @@ class Preset:
     optimiser: str  # "sgd" is nnU-Net's own, with Nesterov momentum 0.99
     learning_rate: float
     mirror_axes: tuple[int, ...]  # in nnU-Net's order: z, y, x
+    margin_mm: float = 0.0  # how far past the gland the members see and may mark
     first_features: int = 32
     max_features: int = 320
     max_patch: int | None = None  # voxels along each axis; without it the planner fills 8 GB of GPU memory
@@ -43,8 +46,10 @@ PRESETS = {
         optimiser="adamw",
         learning_rate=0.004,
         mirror_axes=(2,),
+        margin_mm=LESION_MARGIN_MM,
         first_features=16,
         max_features=48,
         max_patch=32,
     ),
 }
+PRESETS["full"] = replace(PRESETS["paper"], margin_mm=LESION_MARGIN_MM)

@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import json
 import multiprocessing
+import os
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import loky
 import numpy as np
 import torch
 from nnunetv2.training.lr_scheduler.polylr import PolyLRScheduler
 from nnunetv2.training.nnUNetTrainer import nnUNetTrainer as stock
 
-from zonehop.networks.nnunet.ensemble import cpu_half_precision
-from zonehop.networks.nnunet.folders import CONFIGURATION, FINAL, RESULTS, MemberFolder, read_checkpoint
+from zonehop.networks.nnunet.folders import CONFIGURATION, FINAL, RESULTS, MemberFolder
 from zonehop.networks.nnunet.presets import Preset
 from zonehop.networks.nnunet.workspace import Workspace
+from zonehop.networks.running import cpu_half_precision, read_checkpoint
 from zonehop.networks.stages.protocol import Progress
 from zonehop.studies.members import Member
+from zonehop.transforms.threads import torch_threads
 
 LATEST = "checkpoint_latest.pth"
+MOST_AUGMENTERS = 12  # nnU-Net's own default
 
 
 class nnUNetTrainer(stock.nnUNetTrainer):
@@ -95,6 +99,19 @@ def steps_left(folder: Path, preset: Preset) -> int:
     return (preset.epochs - done) * preset.iterations
 
 
+def granted_cores() -> int:
+    """The cores that this process may use. nnU-Net counts the whole machine's, whatever Slurm or a container grants."""
+    return min(loky.cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK") or loky.cpu_count()))
+
+
+def augmenters(device: torch.device) -> int:
+    """How many processes prepare batches beside the training."""
+    # A CPU's cores are better spent on the network, and a daemon such as a Dask worker may start no processes.
+    if device.type == "cpu" or multiprocessing.current_process().daemon:
+        return 0
+    return int(os.environ.get("nnUNet_n_proc_DA") or min(granted_cores() - 1, MOST_AUGMENTERS))  # noqa: SIM112
+
+
 def train_fold(
     workspace: Workspace,
     member: Member,
@@ -110,9 +127,10 @@ def train_fold(
     if (folder / FINAL).exists():
         return
     plans, dataset = (json.loads((preprocessed / name).read_bytes()) for name in ("nnUNetPlans.json", "dataset.json"))
-    # A CPU's cores are better spent on the network, and a daemon such as a Dask worker may start no processes.
-    alone = device.type == "cpu" or multiprocessing.current_process().daemon
-    with workspace.active(**({"nnUNet_n_proc_DA": "0"} if alone else {})), torch.random.fork_rng():
+    if device.type == "cuda":  # as nnU-Net's launcher does: every patch has one size, so the search for kernels pays
+        torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = False, True
+    threads = 1 if device.type == "cuda" else min(torch.get_num_threads(), granted_cores())
+    with workspace.active(nnUNet_n_proc_DA=str(augmenters(device))), torch_threads(threads), torch.random.fork_rng():
         resuming = (folder / LATEST).exists()
         trainer = nnUNetTrainer({**plans, "continue_training": resuming}, CONFIGURATION, fold, dataset, device)
         trainer.follow(preset, advance)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import zonehop
-from zonehop.scripts.cli import exporting, listening, scoring, segmenting, training
+from zonehop.scripts.cli import exporting, listening, models, scoring, segmenting, training
 from zonehop.workflows.exits import end_cleanly_on_sigterm, mistakes_as_sentences
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -14,6 +14,7 @@ app.add_typer(segmenting.commands)
 app.add_typer(listening.commands)
 app.add_typer(scoring.commands)
 app.add_typer(exporting.commands)
+app.add_typer(models.models, name="models")
 app.add_typer(training.train, name="train")
 app.add_typer(training.crossvalidate, name="crossvalidate")
 

@@ -4,7 +4,16 @@ from typing import Annotated, Literal
 
 from typer import Argument, Typer
 
-from zonehop.scripts.cli.options import Ensemble, LesionModels, Model, Output, folder_or_starter
+from zonehop.scripts.cli.options import (
+    Ensemble,
+    LesionChannels,
+    LesionModels,
+    MinLesionMl,
+    Model,
+    Output,
+    Threshold,
+    folder_or_name,
+)
 
 commands = Typer()
 
@@ -15,9 +24,14 @@ def export(
     output: Output,
     model: Model = None,
     lesion_models: LesionModels = None,
+    lesion_channels: LesionChannels = None,
     ensemble: Ensemble = "4",
+    threshold: Threshold = None,
+    min_lesion_ml: MinLesionMl = None,
 ) -> None:
     """Write a bundle or an app that runs where zonehop is not installed."""
     from zonehop.scripts.hosts.export import export
 
-    print(f"Wrote {' and '.join(map(str, export(host, output, model, folder_or_starter(lesion_models), ensemble)))}.")
+    options = {"lesion_channels": lesion_channels, "threshold": threshold, "min_lesion_ml": min_lesion_ml}
+    written = export(host, output, model, folder_or_name(lesion_models), ensemble, **options)
+    print(f"Wrote {' and '.join(map(str, written))}.")

@@ -8,13 +8,18 @@ from typer import Argument, Option, Typer
 from zonehop.scripts.cli.options import (
     Device,
     Ensemble,
+    LesionChannels,
     LesionModels,
+    MinLesionMl,
     Model,
     Order,
     Output,
+    Register,
     Scheduler,
+    Threshold,
     WorkerCount,
-    folder_or_starter,
+    ZoneModels,
+    folder_or_name,
 )
 from zonehop.scripts.cli.start_up import lasting_objects
 from zonehop.workflows.exits import exit_on_failures
@@ -35,6 +40,7 @@ def segment(
     gland: Annotated[Path | None, Option(help="Its gland mask, to use in place of the model's.")] = None,
     zones: Annotated[Path | None, Option(help="Likewise its zone mask.")] = None,
     lesions: Annotated[Path | None, Option(help="Its lesion mask, to report on without any lesion model.")] = None,
+    lesion_probability: Annotated[Path | None, Option(help="Likewise another tool's map of its lesions.")] = None,
     table_zones: Annotated[bool, Option("--table-zones", help="Use a case table's `zones`.")] = False,
     table_lesions: Annotated[bool, Option("--table-lesions", help="Use a case table's `lesions`.")] = False,
     clinical: Annotated[Path | None, Option(help="A sheet with PSA, by patient ID or accession number.")] = None,
@@ -45,11 +51,14 @@ def segment(
     adc_series: SeriesNumber = None,
     dwi_series: SeriesNumber = None,
     model: Model = None,
-    zone_models: Annotated[Path | None, Option(help="SM4TZPZS models, in place of the anatomy model.")] = None,
+    zone_models: ZoneModels = None,
     lesion_models: LesionModels = None,
+    lesion_channels: LesionChannels = None,
     ensemble: Ensemble = "4",
+    threshold: Threshold = None,
+    min_lesion_ml: MinLesionMl = None,
     device: Device = None,
-    register: Annotated[bool, Option(help="Move ADC and DWI to fit the T2 around the gland.")] = True,
+    register: Register = True,
     save_aligned: Annotated[bool, Option("--save-aligned", help="Save T2, ADC and DWI as one 4D file.")] = False,
     rtstruct: Annotated[bool, Option("--rtstruct", help="For DICOM input, write rtstruct.dcm too.")] = False,
     workers: WorkerCount = 1,
@@ -62,7 +71,7 @@ def segment(
     # Finding the cases first lets a wrong path fail before MONAI's seconds of import.
     series = {role: options.pop(f"{role}_series") for role in ("t2", "adc", "dwi")}
     found = find_cases(options.pop("inputs"), zone_order, series)
-    options |= {"lesion_models": folder_or_starter(lesion_models), "columns": columns and columns.split(",")}
+    options |= {"lesion_models": folder_or_name(lesion_models), "columns": columns and columns.split(",")}
     with lasting_objects():
         from zonehop import bundle
 

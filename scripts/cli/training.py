@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
-from zonehop.scripts.cli.options import Cases, Device, Order, Output, Scheduler, Seed, WorkerCount, folder_or_starter
+from zonehop.scripts.cli.options import Cases, Device, Order, Output, Scheduler, Seed, WorkerCount, folder_or_name
 from zonehop.workflows.exits import exit_on_errors
 
 train = Typer(no_args_is_help=True, help="Train models on your own cases.")
 crossvalidate = Typer(no_args_is_help=True, help="Train and score on folds of your cases.")
 
 AnatomyPreset = Literal["default", "paper", "vnet", "unet2d"]
-MemberPreset = Annotated[Literal["paper", "small"] | None, Option(help="[default: paper on CUDA, else small]")]
+MemberPreset = Annotated[Literal["full", "paper", "small"] | None, Option(help="[default: full on CUDA, else small]")]
 Steps = Annotated[int | None, Option(min=1, help="Training steps for the vnet and unet2d baselines.")]
 Folds = Annotated[int, Option(min=2, help="How many folds to split the patients into.")]
 MemberFolds = Annotated[int | None, Option(min=1, help="In place of the preset's; 1 trains on every case.")]
@@ -100,7 +100,7 @@ def train_lesions(
     workers: WorkerCount = 1,
     scheduler: Scheduler = None,
 ) -> None:
-    """Train the zonal nnU-Nets. Run it again to resume."""
+    """Train the zonal nnU-Nets, and validate them on any folds. Run it again to resume."""
     _train_members(["train_lesions"], **locals())
 
 
@@ -124,8 +124,8 @@ def train_zones(
 def _train_members(configs: list[str], cases: Path, output: Path, **options: Any) -> None:
     from zonehop import bundle
 
-    options["init"] = folder_or_starter(options.get("init"))
-    bundle.parse(*configs, dataset_dir=cases, output_dir=output, **options).get_parsed_content("trainer").run()
+    options["init"] = folder_or_name(options.get("init"))
+    bundle.parse(*configs, dataset_dir=cases, output_dir=output, **options).get_parsed_content("run")
     print(f"The models are in {output}. Its work/ folder holds copies of the scans, and is not needed to predict.")
 
 
@@ -174,6 +174,6 @@ def crossvalidate_lesions(
     options |= {"model": model, "zone_models": zone_models}
     where = {"device": device, "workers": workers, "scheduler": scheduler}
     for line in experiment.crossvalidate_lesions(
-        output, dataset_dir=cases, init=folder_or_starter(init), **options, **where
+        output, dataset_dir=cases, init=folder_or_name(init), **options, **where
     ):
         print(line)

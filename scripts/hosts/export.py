@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from importlib import import_module, metadata
 from pathlib import Path
+from typing import Any
 
 from monai.bundle import ConfigParser
 
@@ -15,14 +16,15 @@ import zonehop
 from zonehop import bundle
 from zonehop.networks.pshop import Cascade
 from zonehop.studies.errors import InputError
-from zonehop.studies.members import members_of
 
 PACKAGES = ("metrics", "networks", "reports", "scripts", "studies", "transforms", "workflows")
 WITHOUT_CACHES = shutil.ignore_patterns("__pycache__")
 
 
-def export(host: str, folder: Path, model: Path | None, lesion_models: str | Path | None, ensemble: str) -> list[Path]:
-    """Returns what was written. Nothing is, unless all of it is."""
+def export(
+    host: str, folder: Path, model: Path | None, lesion_models: str | Path | None, ensemble: str, **options: Any
+) -> list[Path]:
+    """Returns what was written. Nothing is, unless all of it is. `options` are other keys of inference.yaml."""
     folder = folder.absolute()
     archive = folder.with_name(f"{folder.name}.zip")
     if (folder.exists() and any(folder.iterdir())) or (host == "bundle" and archive.exists()):
@@ -30,7 +32,7 @@ def export(host: str, folder: Path, model: Path | None, lesion_models: str | Pat
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         draft = Path(scratch, folder.name)
-        _write_bundle(draft, model, lesion_models, ensemble)
+        _write_bundle(draft, model, lesion_models, {"ensemble": ensemble, **options})
         _write_code(draft / "zonehop")
         _write_app(draft, host)
         if host == "bundle":
@@ -41,7 +43,7 @@ def export(host: str, folder: Path, model: Path | None, lesion_models: str | Pat
     return [folder, archive] if host == "bundle" else [folder]
 
 
-def _write_bundle(folder: Path, model: Path | None, lesion_models: str | Path | None, ensemble: str) -> None:
+def _write_bundle(folder: Path, model: Path | None, lesion_models: str | Path | None, options: dict[str, Any]) -> None:
     for part in ("configs", "docs", "models"):
         shutil.copytree(bundle.ROOT / part, folder / part)
     # In a checkout, the build's own metadata stands beside the installed one, and has no licence.
@@ -50,18 +52,12 @@ def _write_bundle(folder: Path, model: Path | None, lesion_models: str | Path | 
     if model:
         _use_anatomy_model(folder, Cascade.load(model))
     inference = folder / "configs" / "inference.yaml"
-    if source := bundle.model_folder(bundle.ROOT, lesion_models):
-        from zonehop.networks.nnunet import Ensemble
-
-        for member in Ensemble(source, members_of(ensemble)).networks:
-            member.folder.export(folder / "models" / "lesions")  # type: ignore[union-attr, operator]
-        values = {"lesion_models": "$@bundle_root + '/models/lesions'", "ensemble": ensemble}
-        text = re.sub(
-            r"^(lesion_models|ensemble): \w+",
-            lambda key: f"{key[1]}: {values[key[1]]}",
-            inference.read_text("utf-8"),
-            flags=re.M,
-        )
+    if lesion_models:
+        detector = bundle.load_steps("detector", lesion_models=lesion_models, **options)
+        detector.steps.network.export(folder / "models" / "lesions")
+        text = inference.read_text("utf-8")
+        for key, value in {**options, "lesion_models": "$@bundle_root + '/models/lesions'"}.items():
+            text = re.sub(rf"^{key}: \w+", f"{key}: {json.dumps(value)}", text, flags=re.M)
         inference.write_text(text, "utf-8")
     # `monai.bundle.load` reads JSON only.
     inference.with_suffix(".json").write_text(json.dumps(ConfigParser.load_config_file(inference), indent=2), "utf-8")

@@ -16,6 +16,8 @@ from zonehop.networks.nnunet.folders import RESULTS
 from zonehop.studies.errors import InputError
 from zonehop.studies.members import ALL_MEMBERS, PZ_ALL
 from zonehop.studies.volume import Grid, Volume
+from zonehop.transforms import GrowZones
+from zonehop.workflows.lesion_sources import Candidates
 
 STARTER = bundle.ROOT / "models/starter"
 
@@ -40,7 +42,7 @@ def test_the_phantoms_lesions_are_found_and_measured(found, phantom):
             phantom.adc.array[found.lesions.array == lesion["number"]].mean(), abs=1
         )
         assert 8 < lesion["axial_diameter_mm"] < 20
-    np.testing.assert_array_equal(found.lesions.array > 0, found.lesion_probability.array > 0.5)
+    assert found.report["lesion_score"] == found.report["lesions"][0]["probability"]
 
 
 def test_every_output_of_the_starter_says_what_it_is(zonehop, tmp_path):
@@ -63,7 +65,7 @@ def test_members_stay_in_their_zones_and_ensembles_are_their_disjunctions(phanto
         assert not probability[~np.isin(zones, member.zones)].any()
     for ensemble, members in {1: [0, 1], 2: [2, 3], 3: [2, 3, 4], 4: [3, 4], "baseline": [4]}.items():
         assert (
-            np.count_nonzero(find(phantom_case, ensemble=ensemble).lesions.array)
+            np.count_nonzero(find(phantom_case, ensemble=ensemble, min_lesion_ml=0).lesions.array)
             == (maps[members] > 0.5).any(axis=0).sum()
         )
 
@@ -106,6 +108,45 @@ def test_the_bundle_config_gives_the_same_lesions(found, phantom_case, tmp_path)
         output_dir=str(tmp_path),
     )
     np.testing.assert_array_equal(load(tmp_path / "phantom_t2/lesions.nii.gz"), found.lesions.array)
+
+
+@pytest.mark.parametrize(
+    ("options", "scores", "patients"),
+    [
+        ({}, [0.8], 0.8),
+        ({"threshold": 0.2}, [0.8, 0.4], 0.8),
+        ({"min_volume_ml": 0}, [0.9, 0.8], 0.9),
+        ({"threshold": 0.95}, [], 0.9),
+        ({"min_volume_ml": 1}, [], 0.5),
+    ],
+)
+def test_lesions_must_pass_the_threshold_and_be_large_enough(options, scores, patients):
+    array = np.zeros((40, 40, 6), np.float32)
+    array[2, 2, 2], array[10:20, 10:20, 1:3], array[15, 15, 1], array[25:35, 25:35, 4] = 0.9, 0.6, 0.8, 0.4
+    found = Candidates(**options)(Volume(array, np.diag([0.5, 0.5, 3, 1])))
+    numbers = found.numbers.array
+    assert [array[numbers == n].max() for n in range(1, numbers.max() + 1)] == pytest.approx(scores)
+    assert found.score == patients
+
+
+def test_another_tools_map_is_measured_on_any_grid(small_phantom, tmp_path):
+    case = small_phantom.save(tmp_path, "p")
+    theirs = Volume(np.array([0, 0.7, 0.9], np.float32)[small_phantom.lesions.array], small_phantom.t2.affine)
+    result = segment(case.t2, zones=case.zones, lesion_probability=restored(theirs, (2, 0, 1), (1, 0, 0)).to_sitk())
+    np.testing.assert_array_equal(result.lesions.array, np.array([0, 2, 1])[small_phantom.lesions.array])
+    assert [lesion["probability"] for lesion in result.report["lesions"]] == [0.9, 0.7]
+    with pytest.raises(InputError, match="give probabilities"):
+        segment(case.t2, zones=case.zones, lesion_probability=case.adc)
+    with pytest.raises(InputError, match="--threshold is 50"):
+        segment(case.t2, lesion_models="starter", threshold=50)
+
+
+def test_the_margin_is_in_millimetres_and_goes_to_the_nearest_zone():
+    zones = Volume(np.zeros((41, 30, 9), np.uint8), np.diag([0.5, 1, 3, 1]))
+    zones.array[20, 12, 4], zones.array[20, 15, 4] = 1, 2
+    grown = GrowZones(5)(zones.to_metatensor()).numpy()[0]
+    assert grown[20, :, 4].tolist() == [0] * 7 + [1] * 7 + [2] * 7 + [0] * 9
+    assert (grown[:, 12, 4].sum(), grown[20, 12].sum()) == (21, 3)
 
 
 def test_a_missing_sequence_is_named(phantom_case):

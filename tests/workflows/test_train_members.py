@@ -2,11 +2,13 @@
 
 import csv
 import json
+import shutil
 from dataclasses import replace
 
 import monai.bundle
 import numpy as np
 import pytest
+import torch
 from support import load, save
 
 from benchmarks.references import stock_and_own_masks
@@ -15,8 +17,10 @@ from zonehop.metrics.overlap import dice
 from zonehop.networks.nnunet import trainer
 from zonehop.networks.nnunet.presets import PRESETS
 from zonehop.studies.members import BASELINE, PZ_ALL, SM4TZPZS
+from zonehop.studies.morphology import distances_mm
 from zonehop.studies.synthetic.phantom import make_phantom
 from zonehop.studies.volume import Volume
+from zonehop.workflows.training import validation
 from zonehop.workflows.training.examples import LesionExamples
 
 TINY = replace(
@@ -58,7 +62,8 @@ def test_training_resumes_finds_unseen_lesions_and_agrees_with_nnunet(zonehop, t
     monkeypatch.setattr(trainer.nnUNetTrainer, "train_step", counted)
     killed = zonehop(*command)
     assert (killed.status, "Training will take about" in killed.err) == (130, True)
-    assert zonehop(*command).status == 0
+    resumed = zonehop(*command)
+    assert (resumed.status, "Validation of ensemble 4 on 6 studies kept aside" in resumed.out) == (0, True)
     assert len(steps) == 4 * 90 + 11  # only the broken epoch was repeated
     assert sorted(path.name for path in models.glob("Dataset*")) == [PZ_ALL.dataset, BASELINE.dataset]
     splits = [json.loads(path.read_text()) for path in models.glob("work/preprocessed/*/splits_final.json")]
@@ -70,6 +75,9 @@ def test_training_resumes_finds_unseen_lesions_and_agrees_with_nnunet(zonehop, t
     result = segment(case.t2, adc=case.adc, dwi=case.dwi, zones=case.zones, lesion_models=models)
     assert all(result.lesions.array[unseen.lesions.array == number].any() for number in (1, 2))
     assert dice(result.lesions.array > 0, unseen.lesions.array > 0) > 0.5
+    assert "Validation of ensemble 4" in result.report["models"]["lesions"]["trained_on"]
+    seen = result.lesion_probability.array > 0
+    assert distances_mm(seen, unseen.zones.array > 0, unseen.t2.grid.spacing_mm).max() == pytest.approx(5, abs=0.5)
 
     data = {name: getattr(unseen, name) for name in ("t2", "adc", "dwi", "zones")}
     [(_, stock, own)] = stock_and_own_masks(models, (BASELINE,), [data], tmp_path, "-npp", "0", "-nps", "0")
@@ -86,7 +94,26 @@ def test_cross_validation_from_the_starter_compares_every_ensemble(zonehop, tabl
     scores = {row["method"]: row for row in rows if (row["structure"], row["metric"]) == ("lesions", "dice")}
     assert list(scores) == ["baseline", *(f"ensemble_{n}" for n in (1, 2, 3, 4))]
     assert (scores["ensemble_4"]["n"], float(scores["ensemble_4"]["mean"]) > 0.4) == ("4", True)
-    assert "synthetic" in bundle.load_steps("lesion_network", models=tmp_path / "models").trained_on
+
+    def caveat_after_validating():
+        options = ("--preset", "small", "--init", "starter", "--folds", 2, "--ensemble", "baseline")
+        assert "Validation of ensemble" in zonehop("train", "lesions", table, "-o", tmp_path / "copy", *options).out
+        return bundle.load_steps("lesion_network", models=tmp_path / "copy", ensemble="baseline").caveat
+
+    assert "not validated" in bundle.load_steps("lesion_network", models=tmp_path / "models").caveat
+    shutil.copytree(tmp_path / "models", tmp_path / "copy")
+    assert "not validated" in caveat_after_validating()  # six patients are too few
+    shutil.copytree(tmp_path / "models", tmp_path / "copy", dirs_exist_ok=True)
+    monkeypatch.setattr(validation, "LEAST_PATIENTS", 6)
+    monkeypatch.setattr(validation, "LEAST_WITH_LESIONS", 4)
+    assert caveat_after_validating() == ""
+
+
+def test_training_takes_no_more_cores_than_slurm_grants(monkeypatch):
+    monkeypatch.setattr(trainer.loky, "cpu_count", lambda: 128)
+    monkeypatch.delenv("nnUNet_n_proc_DA", raising=False)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "4")
+    assert [trainer.augmenters(torch.device(name)) for name in ("cuda", "cpu")] == [3, 0]
 
 
 def test_sm4tzpzs_trains_and_gives_zones(zonehop, table, tmp_path):

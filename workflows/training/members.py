@@ -15,11 +15,13 @@ import numpy as np
 from tqdm import tqdm
 
 from zonehop import bundle
-from zonehop.networks.nnunet.ensemble import Ensemble, best_device
+from zonehop.networks.layouts import layout_of
+from zonehop.networks.nnunet.ensemble import Ensemble
 from zonehop.networks.nnunet.folders import MemberFolder, describe_dataset
 from zonehop.networks.nnunet.presets import PRESETS, Preset
 from zonehop.networks.nnunet.trainer import fold_folder, steps_left, train_fold
 from zonehop.networks.nnunet.workspace import Workspace
+from zonehop.networks.running import best_device
 from zonehop.networks.stages.protocol import Progress, no_progress
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import write_atomically
@@ -36,10 +38,10 @@ from zonehop.workflows.training.examples import Examples
 STEPS_TO_WARM_UP, STEPS_TO_TIME = 2, 8
 
 
-def choose_preset(name: str | None, device: str | None, **changes: int | None) -> Preset:
-    """The named preset, or else the one that suits the device, with any `folds` or `epochs` replaced."""
-    name = name or ("paper" if best_device(device).type == "cuda" else "small")
-    given: dict[str, Any] = {key: value for key, value in changes.items() if value}
+def choose_preset(name: str | None, device: str | None, **changes: float | None) -> Preset:
+    """The named preset, or else the one that suits the device, with any of its values replaced."""
+    name = name or ("full" if best_device(device).type == "cuda" else "small")
+    given: dict[str, Any] = {key: value for key, value in changes.items() if value is not None}
     return replace(PRESETS[name], **given)
 
 
@@ -47,8 +49,9 @@ def open_start(models: Path | None, members: Sequence[Member]) -> dict[Member, M
     """The models to fine-tune. Loading them as an ensemble checks them before any work is done."""
     if not models:
         return {}
-    Ensemble(models, members)
-    return {member: MemberFolder.open(models, member) for member in members}
+    if layout_of(models) != "members":
+        raise InputError(f"{models} was not trained by zonehop, so it cannot be fine-tuned here; leave out --init.")
+    return dict(zip(members, Ensemble(models, members).folders, strict=True))
 
 
 @dataclass
@@ -70,6 +73,7 @@ class MemberTrainer:
         self.cases = {f"case{number:05d}": case for number, case in enumerate(self.examples.cases)}
         self.origin = next((folder.record for folder in self.start.values()), None)
         self.spacing_mm = self.origin["spacing_mm"] if self.origin else self.preset.spacing_mm
+        self.synthetic = self.examples.synthetic or any(folder.record["synthetic"] for folder in self.start.values())
 
     def run(self) -> dict[str, int]:
         """Returns the fold of each case that was used, by the case's name."""
@@ -87,7 +91,8 @@ class MemberTrainer:
     def _prepare(self) -> dict[str, int]:
         folds_file = self.workspace.root / "work" / "folds.json"
         if missing := [member for member in self.members if not self.workspace.is_prepared(member)]:
-            positive = self._write_raw(missing)
+            margin_mm = self._margin_mm()
+            positive = self._write_raw(missing, margin_mm)
             by_name = {self.cases[name].name: has_target for name, has_target in positive.items()}
             used = [self.cases[name] for name in positive]
             by_case = assign_folds(used, self.preset.folds, self.seed, lambda case: (by_name[case.name], case.site))
@@ -96,15 +101,21 @@ class MemberTrainer:
             for member in missing:
                 count = len(self.workspace.case_names(member))
                 dataset = describe_dataset(
-                    member, self.spacing_mm, count, self._describe(positive), self.examples.synthetic
+                    member, self.spacing_mm, margin_mm, count, self._describe(positive), self.synthetic
                 )
                 self.workspace.prepare(member, dataset, folds, self.preset, self.start.get(member))
         return json.loads(folds_file.read_bytes())
 
-    def _write_raw(self, members: Sequence[Member]) -> dict[str, bool]:
+    def _margin_mm(self) -> float:
+        """The preset's; but members that join others in a folder take theirs, which release 0.1.0 did not record."""
+        for path in self.workspace.root.glob("work/preprocessed/*/dataset.json"):
+            return json.loads(path.read_bytes())["zonehop"].get("margin_mm", 0.0)
+        return self.preset.margin_mm if self.members[0].zones else 0.0
+
+    def _write_raw(self, members: Sequence[Member], margin_mm: float) -> dict[str, bool]:
         """Returns whether each case that was used has anything to find."""
         spacings = {"spacing_mm": self.spacing_mm, "zone_spacing_mm": self.spacing_mm}
-        preprocessing = bundle.load_steps(self.examples.preprocessing, **spacings)
+        preprocessing = bundle.load_steps(self.examples.preprocessing, margin_mm=margin_mm, **spacings)
         positive, learnable = {}, set()
         for name, case in tqdm(self.cases.items(), desc="Reading", unit="case"):
             if (data := self.examples.read(case)) is None:

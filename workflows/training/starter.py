@@ -41,6 +41,7 @@ def build_starter(cases: list[Case], masks: Path, leave_out: Sequence[str], outp
         examples=examples,
         ensemble="all",
         preset="small",
+        margin_mm=0,  # painted lesions end at the outline
         output_dir=output_dir / "training",
         seed=seed,
     )
