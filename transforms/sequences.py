@@ -11,11 +11,11 @@ from monai.data import MetaTensor
 from monai.transforms import InvertibleTransform, MapTransform, Transform
 from monai.utils import TraceKeys
 
+from zonehop.studies.diffusion import USUAL_ADC, in_usual_adc_units
 from zonehop.studies.errors import InputError
 from zonehop.studies.file_names import SEQUENCES
 from zonehop.studies.labels import Zone
 from zonehop.studies.members import Member
-from zonehop.studies.study import USUAL_ADC, in_usual_adc_units
 from zonehop.studies.volume import Grid, Volume, bounding_box
 from zonehop.transforms.metatensors import grid_of, pasted, to_volumes
 

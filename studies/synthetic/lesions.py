@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from zonehop.studies.diffusion import in_usual_adc_units
 from zonehop.studies.labels import Zone
 from zonehop.studies.morphology import label_lesions, voxels_of, zone_of
-from zonehop.studies.study import in_usual_adc_units
 from zonehop.studies.volume import Volume
 
 VOLUME_RANGE_ML = (0.15, 6.0)
