@@ -10,9 +10,9 @@ import numpy as np
 from zonehop.reports.lengths import axial_diameter_mm, capsule_contact_mm, longest_chord
 from zonehop.reports.report import AdcStatistics, AnatomyAdc, Diameters, Lesion, Volumes
 from zonehop.reports.sectors import Landmarks
+from zonehop.studies.diffusion import in_usual_adc_units
 from zonehop.studies.labels import Zone
 from zonehop.studies.morphology import nearest_zones, voxels_of, zone_of
-from zonehop.studies.study import in_usual_adc_units
 from zonehop.studies.volume import Grid, Volume, bounding_box
 
 ELLIPSOID_FACTOR = 0.52  # π/6, as PI-RADS rounds it

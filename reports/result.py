@@ -8,16 +8,19 @@ from typing import Any
 
 from pydicom.datadict import tag_for_keyword
 
+from zonehop.reports.key_images import KEY_IMAGE_NAMES, thumbnail
+from zonehop.reports.packing import packed
 from zonehop.reports.pages import render
 from zonehop.reports.report import Report
-from zonehop.reports.viewer import COLOURS, PIXELS, Viewer
-from zonehop.studies.dicom.headers import Series
+from zonehop.reports.viewer import COLOURS, Viewer
+from zonehop.studies.dicom.series import Series
 from zonehop.studies.image_files import nifti_bytes
 from zonehop.studies.study import Study
 from zonehop.studies.volume import Volume
 
 VOLUMES = ("gland", "zones", "lesions", "lesion_probability", "aligned")
-FILE_NAMES = ("report.html", "thumbnail.jpg", "seg.dcm", "sr.dcm", "rtstruct.dcm", *(f"{v}.nii.gz" for v in VOLUMES))
+DICOM_NAMES = ("seg.dcm", "sr.dcm", "rtstruct.dcm", *KEY_IMAGE_NAMES)
+FILE_NAMES = ("report.html", "thumbnail.jpg", *DICOM_NAMES, *(f"{v}.nii.gz" for v in VOLUMES))
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Result:
 
 def result_files(result: Result, rtstruct: bool) -> tuple[Report, dict[str, bytes | str]]:
     """The content of each of `FILE_NAMES` that the result has; and its report, which says if one had to be left out."""
-    report = result.findings
+    report, viewer = result.findings, Viewer.of(result.study, result.gland, result.zones, result.lesions)
     files: dict[str, bytes | str] = {
         f"{name}.nii.gz": nifti_bytes(volume, report.label) for name in VOLUMES if (volume := getattr(result, name))
     }
@@ -58,7 +61,7 @@ def result_files(result: Result, rtstruct: bool) -> tuple[Report, dict[str, byte
         from zonehop.reports.dicom import dicom_files  # highdicom is slow to import, and only DICOM input needs it
 
         try:
-            files |= dicom_files(t2, result.gland, result.zones, result.lesions, report, rtstruct)
+            files |= dicom_files(t2, result.gland, result.zones, result.lesions, report, viewer, rtstruct)
         except (ValueError, AttributeError, KeyError, TypeError) as error:
             # The masks are sound, and worth keeping. The library's own message may quote the patient's headers.
             attributes = ", ".join(dict.fromkeys(filter(tag_for_keyword, re.findall(r"\w+", str(error)))))
@@ -66,21 +69,18 @@ def result_files(result: Result, rtstruct: bool) -> tuple[Report, dict[str, byte
             report = report.doubting(f"No DICOM results were written, since {cause}.")
     elif rtstruct:
         report = report.doubting("No RTSTRUCT was written, since it must refer to DICOM images; give the DICOM series.")
-    viewer = Viewer.of(result.study.scans, result.gland, result.zones, result.lesions)
-    return report, files | {"thumbnail.jpg": viewer.thumbnail(report.label), "report.html": _page(report, viewer)}
+    return report, files | {"thumbnail.jpg": thumbnail(viewer, report), "report.html": _page(report, viewer)}
 
 
 def _page(report: Report, viewer: Viewer) -> str:
-    lesion_slices = [viewer.slice_of(lesion.number) for lesion in report.lesions or ()]
+    numbers = [0, *(lesion.number for lesion in report.lesions or ())]  # 0 is the gland
+    key_voxels = {number: viewer.key_voxel(number) for number in numbers}
     return render(
         "report.html",
         report=report,
         notice=report.notice,
-        slices=viewer.slices(),
-        sequences=list(viewer.scans),
-        colours={name: COLOURS[name] for name in viewer.masks},
-        pixels=PIXELS,
-        key_slice=viewer.key_slice,
-        lesion_slices=lesion_slices,
-        printed_slices=list(dict.fromkeys([viewer.key_slice, *lesion_slices])),
+        viewer=viewer,
+        colours=COLOURS,
+        key_voxels=key_voxels,
+        study=packed(viewer) | {"keyVoxels": key_voxels},
     )

@@ -1,26 +1,25 @@
-"""Pictures of a result: slices around the gland, as a radiologist sees them, with outlines."""
+"""What the pictures of a result show: the scans and masks around the gland, as a radiologist sees them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass
-from typing import Any
 
-import cv2
 import numpy as np
 
-from zonehop.reports.outlines import outlines
-from zonehop.reports.pages import data_url
+from zonehop.studies.dicom.series import Series
+from zonehop.studies.dicom.stacking import stack
+from zonehop.studies.diffusion import in_usual_adc_units
 from zonehop.studies.file_names import SEQUENCES
-from zonehop.studies.image_files import RESEARCH_USE
 from zonehop.studies.labels import Zone
+from zonehop.studies.study import Study
 from zonehop.studies.volume import Grid, Volume, bounding_box
 
-PIXELS = 256
-LEAST_FIELD_MM = 110.0
-MARGIN_MM = 9
+LEAST_FIELD_MM = 100
+MARGIN_MM = 15
+MOST_VOXELS = 3_500_000  # 0.27 mm pixels on 25 slices; a finer scan is shown with larger pixels
 BRIGHTEST = 3.0  # times the gland's median
-COLOURS = {"pz": "#4cc9f0", "tz": "#ffd166", "gland": "#80ed99", "lesions": "#ff4d6d"}
+COLOURS = {"gland": "#80ed99", "pz": "#4cc9f0", "tz": "#ffd166", "lesions": "#ff4d6d"}
 
 
 def rgb(structure: str) -> list[int]:
@@ -30,89 +29,88 @@ def rgb(structure: str) -> list[int]:
 
 @dataclass(frozen=True)
 class Viewer:
-    """Arrays are (column, row, slice): the patient's right is on the left, the front on top, the apex first."""
+    """The part of a result that is shown.
+
+    Attributes:
+        grid: the T2's voxels around the gland. Its axes run to the patient's left, to the back and to the head.
+        scans: each sequence's own voxels there; the ADC in 10⁻⁶ mm²/s.
+        windows: the values that each sequence shows as black and as white.
+        masks: on `grid`, 1 within the gland and each zone, and each lesion's number; keyed as `COLOURS` is.
+        slice_names: what a reader's own viewer calls each axial slice of the T2.
+    """
 
     grid: Grid
-    scans: dict[str, np.ndarray]
+    scans: dict[str, Volume]
+    windows: dict[str, tuple[float, float]]
     masks: dict[str, np.ndarray]
+    slice_names: list[str]
 
     @classmethod
-    def of(cls, scans: Mapping[str, Volume], gland: Volume, zones: Volume | None, lesions: Volume | None) -> Viewer:
-        """The view of a result."""
-        grid = _view_of(Volume(np.logical_or(gland.array, lesions.array), gland.affine) if lesions else gland)
-        labels = (zones or gland).resampled(grid, nearest=True).array
-        masks = {zone.name.lower(): labels == zone for zone in (Zone.PZ, Zone.TZ)} if zones else {"gland": labels > 0}
+    def of(cls, study: Study, gland: Volume, zones: Volume | None, lesions: Volume | None) -> Viewer:
+        """The view of a result. The masks are on the T2's grid."""
+        grid = _view_of(np.logical_or(gland.array, lesions.array) if lesions else gland.array, gland.grid)
+        masks = {"gland": _labels_on(grid, gland) > 0}
+        if zones:
+            labels = _labels_on(grid, zones)
+            masks |= {zone.name.lower(): labels == zone for zone in (Zone.PZ, Zone.TZ)}
         if lesions:
-            masks["lesions"] = lesions.resampled(grid, nearest=True).array
-        return cls(
-            grid,
-            {name: _windowed(scans[name].resampled(grid).array, labels > 0) for name in SEQUENCES if name in scans},
-            masks,
-        )
+            masks["lesions"] = _labels_on(grid, lesions)
+        scans, windows = {}, {}
+        for name in SEQUENCES:
+            if name in study.scans and study.scans[name].grid.overlaps(grid):
+                scan = _seen_from(grid, study.scans[name])
+                inside = gland.pasted(scan.grid, nearest=True).array > 0
+                scans[name] = Volume(in_usual_adc_units(scan.array, inside), scan.affine) if name == "adc" else scan
+                windows[name] = _window(scans[name].array, inside)
+        return cls(grid, scans, windows, masks, _slice_names(study, grid))
 
-    @property
-    def key_slice(self) -> int:
-        """That of the first lesion, or else the gland's widest."""
-        lesions = self.masks.get("lesions", np.zeros(0))
-        if lesions.any():
-            return self.slice_of(lesions[lesions > 0].min())
-        return _widest(np.any(list(self.masks.values()), axis=0))
-
-    def slice_of(self, lesion: int) -> int:
-        """The slice on which a lesion is widest."""
-        return _widest(self.masks["lesions"] == lesion)
-
-    def slices(self) -> list[dict[str, Any]]:
-        """For the page: each slice's pictures as data URLs, and its outlines as SVG paths."""
-        return [
-            {
-                "pictures": {name: data_url(_jpeg(scan[..., z].T), "image/jpeg") for name, scan in self.scans.items()},
-                "paths": {name: "".join(map(_svg_path, outlines(mask[..., z]))) for name, mask in self.masks.items()},
-            }
-            for z in range(self.grid.shape[2])
-        ]
-
-    def thumbnail(self, label: str = RESEARCH_USE) -> bytes:
-        """The key slice as a JPEG, with `label` under it."""
-        z = self.key_slice
-        picture = cv2.cvtColor(np.ascontiguousarray(self.scans["t2"][..., z].T), cv2.COLOR_GRAY2BGR)
-        for name, mask in self.masks.items():
-            lines = [(2 * line).round().astype(np.int32) for line in outlines(mask[..., z])]
-            cv2.polylines(picture, lines, True, rgb(name)[::-1], 1, cv2.LINE_AA, shift=1)
-        picture = np.pad(picture, ((0, 4 + 14 * len(lines_of_text := label.split("; "))), (0, 0), (0, 0)))
-        for row, text in enumerate(lines_of_text, start=1):
-            cv2.putText(
-                picture, text, (3, PIXELS + 14 * row - 2), cv2.FONT_HERSHEY_SIMPLEX, 0.35, (255,) * 3, 1, cv2.LINE_AA
-            )
-        return _jpeg(picture)
+    def key_voxel(self, lesion: int | None = None) -> tuple[int, int, int]:
+        """The middle of a lesion's widest slice, or else of the gland's."""
+        mask = self.masks["lesions"] == lesion if lesion else self.masks["gland"]
+        z = int(np.count_nonzero(mask, axis=(0, 1)).argmax())
+        if not len(pixels := np.argwhere(mask[..., z])):
+            return self.grid.shape[0] // 2, self.grid.shape[1] // 2, z
+        x, y = pixels[np.linalg.norm(pixels - pixels.mean(axis=0), axis=1).argmin()].tolist()
+        return x, y, z
 
 
-def _view_of(gland: Volume) -> Grid:
-    """A square around the gland, on the scan's own slices."""
-    near = gland.grid.crop(bounding_box(gland.array, np.ceil(MARGIN_MM / gland.grid.spacing_mm))).upright()
-    field_mm = max(LEAST_FIELD_MM, *(near.size_mm + 2 * MARGIN_MM)[:2])
-    steps = np.array([*(-field_mm / PIXELS / near.spacing_mm[:2]), 1])
-    shape = np.array([PIXELS, PIXELS, near.shape[2]])
-    to_near = np.diag([*steps, 1])
-    to_near[:3, 3] = (np.array(near.shape) - 1) / 2 - steps * (shape - 1) / 2
-    return Grid(tuple(shape.tolist()), near.affine @ to_near)
+def _view_of(mask: np.ndarray, t2: Grid) -> Grid:
+    box, is_in_plane = bounding_box(mask), t2.anatomical_axes() < 2
+    size_mm = t2.crop(box).size_mm
+    field_mm = max(LEAST_FIELD_MM, size_mm[is_in_plane].max() + 2 * MARGIN_MM)
+    margin_mm = np.where(is_in_plane, (field_mm - size_mm) / 2, MARGIN_MM)
+    near = (t2.crop(bounding_box(mask, np.ceil(margin_mm / t2.spacing_mm))) if mask[box].size else t2).upright()
+    step = math.ceil(math.sqrt(math.prod(near.shape) / MOST_VOXELS))
+    to_near = np.diag([-step, -step, 1, 1])
+    to_near[:2, 3] = np.subtract(near.shape[:2], 1)
+    return Grid((*(math.ceil(n / step) for n in near.shape[:2]), near.shape[2]), near.affine @ to_near)
 
 
-def _widest(mask: np.ndarray) -> int:
-    return int(mask.sum(axis=(0, 1)).argmax())
+def _labels_on(grid: Grid, mask: Volume) -> np.ndarray:
+    return mask.crop(bounding_box(mask.array)).pasted(grid, nearest=True).array
 
 
-def _windowed(scan: np.ndarray, gland: np.ndarray) -> np.ndarray:
-    low, high = np.percentile(scan[::3, ::3], (0.5, 99.7))
-    # Beside an endorectal coil, the brightest tissue would leave the gland black.
-    high = min(high, low + BRIGHTEST * (np.median(scan[gland]) - low)) if gland.any() else high
-    return ((scan - low) / ((high - low) or 1) * 255).clip(0, 255).astype(np.uint8)
+def _seen_from(grid: Grid, scan: Volume) -> Volume:
+    near = scan.crop(scan.grid.box_around(grid.corners_mm()))
+    return near if near.array.size <= MOST_VOXELS else scan.resampled(grid)
 
 
-def _jpeg(picture: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+def _window(scan: np.ndarray, gland: np.ndarray) -> tuple[float, float]:
+    """White lies above the gland's brightest tissue, which on a T2 is the PZ."""
+    low, high = np.percentile(scan[::3, ::3], (0.5, 99.5)).tolist()
+    if (inside := scan[::2, ::2][gland[::2, ::2]]).size:
+        median, brightest = np.percentile(inside, (50, 99.9)).tolist()
+        # Beside an endorectal coil, the brightest tissue in sight would leave the gland black.
+        high = max(min(high, low + BRIGHTEST * (median - low)), low + 1.05 * (brightest - low))
+    return low, high if high > low else low + 1
 
 
-def _svg_path(line: np.ndarray) -> str:
-    corners = cv2.approxPolyDP((line + 0.5).astype(np.float32), 0.4, True).ravel()
-    return f"M{' '.join(f'{value:g}' for value in corners.tolist())}Z"
+def _slice_names(study: Study, grid: Grid) -> list[str]:
+    axis = int(study.t2.grid.anatomical_axes().argmax())
+    points_mm = grid.to_world(np.array([(0, 0, z) for z in range(grid.shape[2])]))
+    indices = study.t2.grid.to_index(points_mm)[:, axis].round().astype(int).tolist()
+    if isinstance(series := study.sources["t2"], Series) and axis == 2:
+        numbers = [frame.number for frame in stack(series)[0]]
+        if None not in numbers and len(set(numbers)) == len(numbers):
+            return [f"Image {numbers[index]}" for index in indices]
+    return [f"Slice {index + 1}" for index in indices]

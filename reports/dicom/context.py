@@ -17,7 +17,7 @@ from pydicom.sr.coding import Code
 
 import zonehop
 from zonehop.reports.report import Authorship, Lesion, Report
-from zonehop.studies.dicom.headers import Frame, Series
+from zonehop.studies.dicom.series import Frame, Series
 from zonehop.studies.dicom.stacking import stack
 from zonehop.studies.labels import MaskKind, Zone
 from zonehop.studies.volume import Grid, Volume

@@ -10,21 +10,31 @@ from pydicom.charset import convert_encodings, default_encoding
 
 from zonehop.reports.dicom.context import Context
 from zonehop.reports.dicom.measurement_report import measurement_report
+from zonehop.reports.dicom.secondary_capture import secondary_captures
 from zonehop.reports.dicom.segmentation import segmentation
 from zonehop.reports.dicom.structure_set import structure_set
+from zonehop.reports.key_images import KEY_IMAGE_NAMES, key_images
 from zonehop.reports.report import Report
-from zonehop.studies.dicom.headers import Series
+from zonehop.reports.viewer import Viewer
+from zonehop.studies.dicom.series import Series
 from zonehop.studies.volume import Volume
 
 
 def dicom_files(
-    t2: Series, gland: Volume, zones: Volume | None, lesions: Volume | None, report: Report, rtstruct: bool
+    t2: Series,
+    gland: Volume,
+    zones: Volume | None,
+    lesions: Volume | None,
+    report: Report,
+    viewer: Viewer,
+    rtstruct: bool,
 ) -> dict[str, bytes]:
-    """The content of seg.dcm, sr.dcm and, with `rtstruct`, rtstruct.dcm. The masks are on the T2's grid."""
+    """The content of seg.dcm, sr.dcm, the key images and, with `rtstruct`, rtstruct.dcm."""
     with warnings.catch_warnings(action="ignore"):  # highdicom's warnings quote the patient's name
         context = Context.of(t2, gland, zones, lesions, report)
         masks = segmentation(context)
         datasets = {"seg.dcm": masks, "sr.dcm": measurement_report(context, masks)}
+        datasets |= zip(KEY_IMAGE_NAMES, secondary_captures(context, key_images(viewer, report)), strict=False)
         if rtstruct:
             datasets["rtstruct.dcm"] = structure_set(context)
         return {name: _encoded(dataset) for name, dataset in datasets.items()}

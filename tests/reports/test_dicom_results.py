@@ -11,7 +11,9 @@ from scipy import ndimage
 from support import load, oblique_affine, report_of, restored
 
 from zonehop import segment
+from zonehop.reports.dicom.context import item
 from zonehop.reports.outlines import keyhole_outlines
+from zonehop.reports.viewer import rgb
 from zonehop.studies.image_files import read_image_file
 from zonehop.studies.labels import MaskKind
 from zonehop.studies.masks import read_mask_on
@@ -19,12 +21,14 @@ from zonehop.studies.volume import LPS_TO_RAS, Volume
 
 
 def in_each_frame(slices):
-    """An enhanced file with its geometry where Siemens XA and Philips put it."""
-    [dataset] = enhanced(slices)
+    """An enhanced file with its geometry where Siemens XA and Philips put it. Its first frame is a localizer."""
+    [dataset] = enhanced([slices[0], *slices])
     for keyword in ("PixelMeasuresSequence", "PlaneOrientationSequence"):
         group = dataset.SharedFunctionalGroupsSequence[0].pop(keyword)
         for frame in dataset.PerFrameFunctionalGroupsSequence:
             frame[keyword] = group
+    localizer = dataset.PerFrameFunctionalGroupsSequence[0]
+    localizer.add_new("PlaneOrientationSequence", "SQ", [item(ImageOrientationPatient=[0, 1, 0, 0, 0, -1])])
     return [dataset]
 
 
@@ -33,9 +37,11 @@ def results(phantom, tmp_path_factory):
     root = tmp_path_factory.mktemp("dicom")
     oblique = Volume(phantom.t2.array[:, 10:], oblique_affine(spacing=phantom.t2.grid.spacing_mm))
     reverse = slices_of(restored(oblique, (0, 1, 2), (0, 0, 1)), 4, **T2)
+    for path in write(reverse, root / "reversed").iterdir():
+        path.write_bytes(path.read_bytes()[132:])  # no preamble
     studies = {
         "lesions": segment(write_study(phantom, root / "lesions"), lesion_models="starter", psa=7.7),
-        "reversed": segment(write(reverse, root / "reversed")),
+        "reversed": segment(root / "reversed"),
         "enhanced": segment(write(enhanced(reverse), root / "enhanced")),
         "parts": segment(write([*in_each_frame(reverse[1::2]), *in_each_frame(reverse[::2])], root / "parts")),
     }
@@ -62,10 +68,10 @@ def test_dcmqi_reads_back_the_nifti_masks(name, results, tool, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["lesions", "reversed", "enhanced", "parts"])
-@pytest.mark.parametrize("file", ["seg.dcm", "sr.dcm", "rtstruct.dcm"])
+@pytest.mark.parametrize("file", ["seg.dcm", "sr.dcm", "rtstruct.dcm", "key-00.dcm"])
 def test_dciodvfy_finds_no_error(name, file, results, tool):
     verdict = tool("dciodvfy", results[name] / file, check=False).splitlines()
-    assert {"Segmentation", "ComprehensiveSR", "RTStructureSet"} & set(verdict)
+    assert {"Segmentation", "ComprehensiveSR", "RTStructureSet", "SCImage"} & set(verdict)
     assert [line for line in verdict if line.startswith("Error")] == []
     assert "research use only" in pydicom.dcmread(results[name] / file).SeriesDescription
 
@@ -110,7 +116,8 @@ def test_the_contours_fill_to_the_masks(name, results):
 
 @pytest.mark.parametrize("name", ["reversed", "enhanced", "parts"])
 def test_each_plane_refers_to_the_frame_that_it_lies_on(name, results):
-    sources = {one.SOPInstanceUID: one for one in map(pydicom.dcmread, (results[name].parents[1] / name).iterdir())}
+    headers = [pydicom.dcmread(path, force=True) for path in (results[name].parents[1] / name).iterdir()]
+    sources = {one.SOPInstanceUID: one for one in headers}
 
     def position_of(reference):
         source = sources[reference.ReferencedSOPInstanceUID]
@@ -136,3 +143,15 @@ def test_keyhole_contours_fill_to_a_mask_with_holes_and_islands(seed):
     pixels = np.argwhere(np.ones(plane.shape))
     covered = sum(Polygon(line).contains_points(pixels).astype(int) for line in keyhole_outlines(plane))
     np.testing.assert_array_equal(covered.reshape(plane.shape), plane)
+
+
+def test_the_key_images_are_one_series_with_a_picture_for_each_lesion(results):
+    folder = results["lesions"]
+    images, seg = list(map(pydicom.dcmread, sorted(folder.glob("key-*.dcm")))), pydicom.dcmread(folder / "seg.dcm")
+    assert [image.InstanceNumber for image in images] == list(range(1, len(report_of(folder)["lesions"]) + 2))
+    assert len({image.SeriesInstanceUID for image in images}) == 1
+    assert {(image.StudyInstanceUID, str(image.PatientName), image.Manufacturer) for image in images} == {
+        (seg.StudyInstanceUID, "Müller^Jürgen", "zonehop")
+    }
+    assert len({image.pixel_array[:384].tobytes() for image in images}) == len(images)
+    assert all((image.pixel_array == rgb("lesions")).all(axis=2).sum() > 10 for image in images[1:])
