@@ -73,9 +73,10 @@ class Candidates:
         detections = self.detections(probability)
         score = detections.max() or min(probability.array.max(), self._threshold)
         numbers = number_by_probability(Volume(detections, probability.affine), 0)
-        if (count := int(numbers.array.max())) > MOST_LESIONS:
-            raise InputError(f"The map of probabilities holds {count} lesions; raise --threshold or --min-lesion-ml.")
-        return Lesions(numbers, probability, score=round(float(score), 3))
+        count = int(numbers.array.max())
+        numbers.array[numbers.array > MOST_LESIONS] = 0
+        doubt = f"The detector's map holds {count} lesions, so it may be noise; the first {MOST_LESIONS} are kept."
+        return Lesions(numbers, probability, score=round(float(score), 3), doubts=(doubt,) * (count > MOST_LESIONS))
 
     def detections(self, probability: Volume) -> np.ndarray:
         """The lesions that are kept, each filled with its score."""
@@ -130,9 +131,9 @@ class LesionsByModel:
                 )
         masks = {"gland": anatomy.gland, "zones": anatomy.zones}
         data = self.steps(study.scans | {name: mask for name, mask in masks.items() if mask})
-        [probability], seen = to_volumes(data["pred"]), coverage(grid_of(data["image"]), anatomy.gland)
+        found, seen = self.candidates(*to_volumes(data["pred"])), coverage(grid_of(data["image"]), anatomy.gland)
         doubt = f"The detector's field of view holds only {seen:.0%} of the gland, so it may have missed lesions."
-        return replace(self.candidates(probability), model=self.model, doubts=(doubt,) * (seen < WHOLE_GLAND))
+        return replace(found, model=self.model, doubts=found.doubts + (doubt,) * (seen < WHOLE_GLAND))
 
 
 @dataclass(frozen=True)

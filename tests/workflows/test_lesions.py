@@ -129,6 +129,13 @@ def test_lesions_must_pass_the_threshold_and_be_large_enough(options, scores, pa
     assert found.score == patients
 
 
+def test_a_map_of_noise_is_cut_short_and_doubted():
+    array = np.zeros((30, 30, 1), np.float32)
+    array[::2, ::2] = 0.9
+    found = Candidates()(Volume(array, np.diag([4, 4, 4, 1])))
+    assert (np.count_nonzero(found.numbers.array), "225 lesions" in found.doubts[0]) == (100, True)
+
+
 def test_another_tools_map_is_measured_on_any_grid(small_phantom, tmp_path):
     case = small_phantom.save(tmp_path, "p")
     theirs = Volume(np.array([0, 0.7, 0.9], np.float32)[small_phantom.lesions.array], small_phantom.t2.affine)
