@@ -6,6 +6,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from typing import Any, Literal
 
 import nibabel
@@ -25,9 +26,9 @@ LEVELS = ("apex", "mid", "base")
 FIELD_OF_VIEW = "field_of_view"  # in a cropped mask's meta: the shape that it had before
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MaskPair:
-    """One structure, cropped to where either mask has it."""
+    """One structure, cropped to where either mask has it. Pairs of equal content are equal, so work can be shared."""
 
     predicted: np.ndarray
     truth: np.ndarray
@@ -41,9 +42,22 @@ class MaskPair:
             raise ValueError("This metric needs the voxel size: give MetaTensors with an affine, or `spacing=`.")
         return self.known_spacing_mm
 
-    def surface_distances_mm(self) -> list[np.ndarray]:
-        """From each mask's surface voxels to the other's surface."""
-        return surface_distances_mm(self.predicted, self.truth, self.spacing_mm)
+    @cached_property
+    def _content(self) -> tuple[object, ...]:
+        parts = self.predicted, self.truth, self.known_spacing_mm, self.field_of_view
+        return self.truth.shape, *(part.tobytes() for part in parts if part is not None)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, MaskPair) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+
+@lru_cache(maxsize=8)
+def _surface_distances_mm(pair: MaskPair) -> list[np.ndarray]:
+    """Three metrics ask for these, one after another, for each of a case's structures."""
+    return surface_distances_mm(pair.predicted, pair.truth, pair.spacing_mm)
 
 
 class MaskMetric(CumulativeIterationMetric):
@@ -80,12 +94,13 @@ class MaskMetric(CumulativeIterationMetric):
         spacings = _spacings(y_pred, y, kwargs.get("spacing"))
         whole = np.reshape(getattr(y, "meta", {}).get(FIELD_OF_VIEW, y.shape[2:]), (-1, 3))
         scores = np.full(truth.shape[:2], math.nan)
+        score = cache(self.score)  # a zone's lesions are often all of them
         for case, channel in np.ndindex(*scores.shape):
             if self.channels is None or channel in self.channels:
                 masks = predicted[case, channel], truth[case, channel]
                 box = bounding_box(masks[0] | masks[1])
                 pair = MaskPair(masks[0][box], masks[1][box], spacings[case], whole[case % len(whole)])
-                scores[case, channel] = self.score(pair)
+                scores[case, channel] = score(pair)
         return torch.from_numpy(scores)
 
     def _masks(self, y_pred: torch.Tensor, y: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
@@ -200,7 +215,7 @@ class SurfaceDiceMetric(AgreementMetric):
         self.tolerance_mm = tolerance_mm
 
     def compare(self, pair: MaskPair) -> float:
-        return float(np.mean(np.concatenate(pair.surface_distances_mm()) <= self.tolerance_mm + ROUNDING_MM))
+        return float(np.mean(np.concatenate(_surface_distances_mm(pair)) <= self.tolerance_mm + ROUNDING_MM))
 
 
 class DistanceMetric(AgreementMetric):
@@ -214,14 +229,14 @@ class Hausdorff95Metric(DistanceMetric):
     """MONAI's 95th-percentile Hausdorff distance, in millimetres. A miss scores the image's diagonal."""
 
     def compare(self, pair: MaskPair) -> float:
-        return max(float(np.percentile(one_way, 95)) for one_way in pair.surface_distances_mm())
+        return max(float(np.percentile(one_way, 95)) for one_way in _surface_distances_mm(pair))
 
 
 class SurfaceDistanceMetric(DistanceMetric):
     """MONAI's average symmetric surface distance (ASSD), in millimetres. A miss scores the image's diagonal."""
 
     def compare(self, pair: MaskPair) -> float:
-        return float(np.concatenate(pair.surface_distances_mm()).mean())
+        return float(np.concatenate(_surface_distances_mm(pair)).mean())
 
 
 class AverageHausdorffMetric(AgreementMetric):

@@ -21,7 +21,8 @@ def distances_mm(
     outside = voxels_of(sources & ~targets)
     box = bounding_box(targets)
     surface = surface_of(targets[box])  # the nearest voxel of a mask is always on it
-    tree = KDTree((np.argwhere(surface) + [side.start for side in box]) * spacing_mm, balanced_tree=False)
+    points = (np.argwhere(surface) + [side.start for side in box]) * spacing_mm
+    tree = KDTree(points, leafsize=48, balanced_tree=False, compact_nodes=False)
     return tree.query(outside * spacing_mm, distance_upper_bound=limit_mm + ROUNDING_MM)[0]
 
 

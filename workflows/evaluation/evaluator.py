@@ -20,7 +20,7 @@ from zonehop.workflows.evaluation.groups import LABELLER, PATIENT, TRAINING_CASE
 from zonehop.workflows.evaluation.pairing import Comparison, Pairing
 from zonehop.workflows.evaluation.scores import Scores, require_free
 
-READ_AHEAD = 8
+READERS, READ_AHEAD = 2, 8
 UNCONFIRMED = "a biopsy found cancer, but in none of the drawn lesions"
 
 
@@ -105,11 +105,11 @@ class Evaluation:
 
 
 def _read_ahead(comparisons: Sequence[Comparison]) -> Iterator[tuple[Comparison, Future]]:
-    """Each comparison with its loading, which another thread does while earlier ones are scored."""
+    """Each comparison with its loading, which other threads do while earlier ones are scored."""
     waiting: deque[tuple[Comparison, Future]] = deque()
-    with ThreadPoolExecutor(1) as reader:
+    with ThreadPoolExecutor(READERS) as readers:
         for comparison in comparisons:
-            waiting.append((comparison, reader.submit(load_comparison, comparison)))
+            waiting.append((comparison, readers.submit(load_comparison, comparison)))
             if len(waiting) > READ_AHEAD:
                 yield waiting.popleft()
         yield from waiting
