@@ -65,7 +65,9 @@ def picai_agreement(bench: Bench) -> Table:
     from benchmarks.picai_reference import Reference, reference_candidates
 
     reference, candidates = Reference(models := _stand_ins(bench)), Candidates(True, threshold=0, min_volume_ml=0)
-    detectors = {bfloat16: bundle.load_steps("picai_steps", models=models, bfloat16=bfloat16) for bfloat16 in (0, 1)}
+    detectors = {
+        bfloat16: bundle.load_steps("picai_steps", models=models, bfloat16=bfloat16) for bfloat16 in (False, True)
+    }
     yield "study", "precision", "largest difference", "highest", "candidates, ours / theirs", "Dice", "times as fast"
     for case in (case for case in bench.cases if case.adc):
         folders = (str(source) for source in (case.t2, case.adc, case.dwi))

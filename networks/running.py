@@ -24,7 +24,7 @@ def best_device(name: str | None = None) -> torch.device:
 def cpu_half_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     """bfloat16 on processors that have it in hardware, as nnU-Net uses float16 on CUDA."""
     native = platform.system() == "Linux" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast("cpu", torch.bfloat16, enabled=wanted and native and device.type == "cpu")
+    return torch.autocast("cpu", torch.bfloat16, enabled=bool(wanted) and native and device.type == "cpu")
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
