@@ -68,18 +68,17 @@ class Viewer:
         """The middle of a lesion's widest slice, or else of the gland's."""
         mask = self.masks["lesions"] == lesion if lesion else self.masks["gland"]
         z = int(np.count_nonzero(mask, axis=(0, 1)).argmax())
-        if not len(pixels := np.argwhere(mask[..., z])):
+        if not len(pixels := np.argwhere(mask[..., z])):  # larger pixels can miss a speck
             return self.grid.shape[0] // 2, self.grid.shape[1] // 2, z
         x, y = pixels[np.linalg.norm(pixels - pixels.mean(axis=0), axis=1).argmin()].tolist()
         return x, y, z
 
 
 def _view_of(mask: np.ndarray, t2: Grid) -> Grid:
-    box, is_in_plane = bounding_box(mask), t2.anatomical_axes() < 2
-    size_mm = t2.crop(box).size_mm
+    size_mm, is_in_plane = t2.crop(bounding_box(mask)).size_mm, t2.anatomical_axes() < 2
     field_mm = max(LEAST_FIELD_MM, size_mm[is_in_plane].max() + 2 * MARGIN_MM)
     margin_mm = np.where(is_in_plane, (field_mm - size_mm) / 2, MARGIN_MM)
-    near = (t2.crop(bounding_box(mask, np.ceil(margin_mm / t2.spacing_mm))) if mask[box].size else t2).upright()
+    near = t2.crop(bounding_box(mask, np.ceil(margin_mm / t2.spacing_mm))).upright()
     step = math.ceil(math.sqrt(math.prod(near.shape) / MOST_VOXELS))
     to_near = np.diag([-step, -step, 1, 1])
     to_near[:2, 3] = np.subtract(near.shape[:2], 1)
@@ -97,11 +96,12 @@ def _seen_from(grid: Grid, scan: Volume) -> Volume:
 
 def _window(scan: np.ndarray, gland: np.ndarray) -> tuple[float, float]:
     """White lies above the gland's brightest tissue, which on a T2 is the PZ."""
-    low, high = np.percentile(scan[::3, ::3], (0.5, 99.5)).tolist()
+    low, most, high = np.percentile(scan[::3, ::3], (0.5, 75, 99.5)).tolist()
     if (inside := scan[::2, ::2][gland[::2, ::2]]).size:
         median, brightest = np.percentile(inside, (50, 99.9)).tolist()
         # Beside an endorectal coil, the brightest tissue in sight would leave the gland black.
-        high = max(min(high, low + BRIGHTEST * (median - low)), low + 1.05 * (brightest - low))
+        # And an outline that strayed into air must not turn `most` of the picture white.
+        high = max(min(high, low + BRIGHTEST * (median - low)), low + 1.05 * (brightest - low), most)
     return low, high if high > low else low + 1
 
 

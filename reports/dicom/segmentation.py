@@ -30,7 +30,7 @@ def segmentation(context: Context) -> Dataset:
     highdicom's `Segmentation` refuses a source that is several multi-frame files, or has its geometry in each frame.
     """
     numbered, source = list(enumerate(context.structures, 1)), context.source
-    planes = [(n, one, z) for n, one in numbered for z in one.slices or [0]]
+    planes = [(n, one, z) for n, one in numbered for z in one.slices]
     pixels = np.packbits([one.mask[..., z].T for _, one, z in planes], bitorder="little")
     lowest = min(z for _, _, z in planes)
     images = [reference_to(image) for image in context.images.values()]

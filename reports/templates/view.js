@@ -66,19 +66,13 @@ class View {
     // Thick slices are interpolated here, to as many rows as make square pixels.
     const fine = Math.max(Math.round(spacing[down] / spacing[across]), 1), columns = shape[across], rows = shape[down] * fine;
     const pointAt = (column, row) => this.pointInPlane(column, (row + 0.5) / fine - 0.5);
-    const {values} = scans[this.sequence].section(this.name, this.state.point[through], pointAt, columns, rows, "linear");
-    const [black, white] = this.state.windows[this.sequence], gain = 255 / (white - black);
-    const image = new ImageData(columns, rows), pixels = image.data;
-    for (let i = 0; i < values.length; i++) {
-      pixels[4 * i] = pixels[4 * i + 1] = pixels[4 * i + 2] = (values[i] - black) * gain;
-      pixels[4 * i + 3] = 255;
-    }
-    this.buffer ??= new OffscreenCanvas(columns, rows);
-    this.buffer.getContext("2d").putImageData(image, 0, 0);
+    const section = scans[this.sequence].section(this.name, this.state.point[through], pointAt, columns, rows, "linear");
+    const range = this.state.windows[this.sequence];
+    if (section.range !== range) Object.assign(section, {range, picture: pictureOf(section, range)});
     const {a, b, c, d, e, f} = this.toScreen;
     context.save();
     context.transform(a, b, c, d, e, f);
-    context.drawImage(this.buffer, -0.5, -0.5, shape[across], shape[down]);
+    context.drawImage(section.picture, -0.5, -0.5, shape[across], shape[down]);
     context.restore();
   }
 
@@ -141,6 +135,17 @@ class View {
     write(context, `${barMm} mm`, width - 6, height - 17, "right");
     context.fillRect(width - 6 - bar, height - 8, bar, 2);
   }
+}
+
+function pictureOf({values, columns, rows}, [black, white]) {
+  const image = new ImageData(columns, rows), pixels = image.data, gain = 255 / (white - black);
+  for (let i = 0; i < values.length; i++) {
+    pixels[4 * i] = pixels[4 * i + 1] = pixels[4 * i + 2] = (values[i] - black) * gain;
+    pixels[4 * i + 3] = 255;
+  }
+  const picture = new OffscreenCanvas(columns, rows);
+  picture.getContext("2d").putImageData(image, 0, 0);
+  return picture;
 }
 
 function write(context, text, x, y, textAlign = "left", fillStyle = "#fff") {

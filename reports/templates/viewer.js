@@ -1,6 +1,6 @@
 // The linked views and their controls, and the key images. Controls are set from the state, so they cannot contradict it.
 
-const MOST_ZOOM = 12, ZOOM_STEP = 1.4, KEY_IMAGE = {pixels: 300, density: 2, zoom: 1.25};
+const MOST_ZOOM = 12, ZOOM_STEP = 1.4, KEY_IMAGE = {pixels: 300, density: 2, zoom: 1.25, delayMs: 100};
 const LEAST_STEP_MM = 2;  // between the sagittal or coronal planes that paging stops at
 
 function startingState(study, chosen, hidden) {
@@ -23,7 +23,7 @@ class Viewer {
     this.views = [...element.querySelectorAll("canvas")].map(canvas => new View(canvas, study, this.state));
     if (matchMedia("(max-width: 40rem)").matches) this.controls.sequence.value = "t2";
     this.listen();
-    this.render();
+    this.showControls();
   }
 
   get tool() {
@@ -36,7 +36,7 @@ class Viewer {
   }
 
   listen() {
-    const {controls, state} = this, resizing = new ResizeObserver(() => this.render());
+    const {controls, state} = this, resizing = new ResizeObserver(() => this.render());  // it also fires at the start
     for (const view of this.views) {
       resizing.observe(view.canvas);
       listenToPointers(view, this);
@@ -61,7 +61,6 @@ class Viewer {
         if (event.key === "Enter") link.onclick();
       };
     }
-    addEventListener("pageshow", () => this.update());
   }
 
   canPage(plane, way) {
@@ -136,6 +135,10 @@ class Viewer {
 
   showControls() {
     const {controls, state} = this, chosen = String(state.chosen);
+    const only = controls.sequence.value, grid = this.element.querySelector(".views");
+    grid.classList.toggle("single", only !== "");
+    grid.classList.toggle("paging", this.tool === "page");
+    for (const view of this.views) view.canvas.hidden = only !== "" && only !== view.sequence;
     controls.slice.value = state.point[2];
     controls.position.value = controls.slice.ariaValueText = this.study.sliceNames[state.point[2]];
     for (const box of this.boxes) box.checked = !state.hidden.has(box.dataset.outline);
@@ -146,11 +149,6 @@ class Viewer {
   }
 
   render() {
-    const only = this.controls.sequence.value, grid = this.element.querySelector(".views");
-    this.showControls();
-    grid.classList.toggle("single", only !== "");
-    grid.classList.toggle("paging", this.tool === "page");
-    for (const view of this.views) view.canvas.hidden = only !== "" && only !== view.sequence;
     for (const view of this.views) {
       const {clientWidth, clientHeight} = view.canvas;
       if (!clientWidth || !clientHeight) continue;
@@ -195,5 +193,5 @@ Promise.all([PACKED.scans, PACKED.masks].map(unpackAll)).then(([scans, masks]) =
     setTimeout(drawNext);
   };
   addEventListener("beforeprint", () => waiting.splice(0).forEach(figure => drawKeyImage(figure, study)));
-  setTimeout(drawNext);
+  setTimeout(drawNext, KEY_IMAGE.delayMs);
 });

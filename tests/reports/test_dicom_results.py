@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import highdicom
 import numpy as np
@@ -13,6 +14,7 @@ from support import load, oblique_affine, report_of, restored
 from zonehop import segment
 from zonehop.reports.dicom.context import item
 from zonehop.reports.outlines import keyhole_outlines
+from zonehop.reports.result import result_files
 from zonehop.reports.viewer import rgb
 from zonehop.studies.image_files import read_image_file
 from zonehop.studies.labels import MaskKind
@@ -155,3 +157,14 @@ def test_the_key_images_are_one_series_with_a_picture_for_each_lesion(results):
     }
     assert len({image.pixel_array[:384].tobytes() for image in images}) == len(images)
     assert all((image.pixel_array == rgb("lesions")).all(axis=2).sum() > 10 for image in images[1:])
+
+
+def test_a_figure_without_a_column_goes_into_the_comment(small_phantom, tool, tmp_path):
+    masks = small_phantom.save(tmp_path, "masks")
+    result = segment(write_study(small_phantom, tmp_path / "study"), zones=masks.zones, lesions=masks.lesions)
+    first, *others = result.findings.lesions
+    findings = result.findings.but(lesions=(first.but(adc=None), *others))  # as if it lay outside the map
+    (tmp_path / "sr.dcm").write_bytes(result_files(replace(result, findings=findings), rtstruct=False)[1]["sr.dcm"])
+    group = highdicom.sr.srread(tmp_path / "sr.dcm").content.get_volumetric_roi_measurement_groups()[3]
+    assert [one.name.meaning for one in group.get_measurements()] == ["Volume"]
+    assert f"Long axis: {first.axial_diameter_mm:g} " in tool("dsrdump", "+Pl", tmp_path / "sr.dcm")

@@ -4,6 +4,8 @@ from pydicom.sr.codedict import Collection
 from support import restored
 
 from zonehop.reports.measurements import measure, measure_diameters, measure_lesions, measure_volumes
+from zonehop.reports.report import Report
+from zonehop.reports.summary import lesion_rows, summary_row
 from zonehop.studies.volume import Volume
 from zonehop.workflows.lesion_sources import number_by_probability
 
@@ -107,3 +109,15 @@ def test_capsule_contact_of_none_of_two_stretches_and_of_the_whole_ring():
 def test_the_mark_at_15_mm(length_mm, is_marked):
     lesion = measured((X > 0) & (length_mm > X) & (Y == 0.25) & (Z == 0))
     assert (lesion.axial_diameter_mm, lesion.model_dump()["at_least_15_mm"]) == (length_mm, is_marked)
+
+
+def test_the_tables_hold_the_figures_and_every_row_has_the_same_columns():
+    zones, lesions = Volume(ZONES, AFFINE), Volume(((np.hypot(X - 3, Y + 16) < 2) & (Z == 0)).astype(np.uint8), AFFINE)
+    adc = Volume(np.where(lesions.array, 700, 1500).astype(np.float32), AFFINE)
+    report = Report(case="a", **measure(zones, zones, lesions, None, adc, None))
+    row, [lesion] = summary_row(report), lesion_rows(report)
+    assert list(row) == list(summary_row(Report.of_failure("b", "Lost.")))
+    assert (row["tz_adc_median"], row["ellipsoid_transverse_mm"]) == (1500, 40)
+    assert [lesion[key] for key in ("adc_p10", "approximate_sectors", "sector_codes", "capsule_contact_mm")] == [
+        *(700, "right mid PZpm", "SCT:716923005", 0)
+    ]
