@@ -265,3 +265,12 @@ def test_explain_draws_each_pshop_stage(zonehop, tmp_path):
     assert [path.name for path in tmp_path.glob("*.png")] == ["pshop_locate.png"]
     run = zonehop("explain", scan, "-o", tmp_path, "--model", RELEASED / "unet2d.pt")
     assert (run.status, "no PSHop stage" in run.err) == (2, True)
+
+
+@pytest.mark.parametrize("kind", ["zones", "lesions"])
+def test_a_scan_is_never_scored_as_a_mask(kind, zonehop, small_phantom, tmp_path):
+    scan = save(Volume(small_phantom.t2.array.clip(0).astype(np.int16), small_phantom.t2.affine), tmp_path / "a.nii.gz")
+    mask = save(getattr(small_phantom, kind), tmp_path / "b.nii.gz")
+    for pair in ((scan, mask), (mask, scan)):
+        run = zonehop("evaluate", *pair, "--kind", kind, "-o", tmp_path / "out")
+        assert (run.status, "not a mask" in run.err) == (2, True)

@@ -67,14 +67,10 @@ def _load_lesions(comparison: Comparison) -> dict[str, Any] | None:
         if not (confirmed := read_true_lesions(Case(name="", lesions=true_path, biopsies=biopsies), grid)):
             return None
         labels = labels * confirmed.array
-    truth, is_map = labels > 0, has_fractions(guess.array)
-    if path and not is_map:
-        predicted = as_labels(guess, path).array > 0
-    else:
-        predicted = _probabilities(guess if path else probability, path or map_path) > LESION_THRESHOLD
+    truth = labels > 0
+    predicted, scores = _prediction(guess, path, probability, map_path)
     # A plain mask counts as certain, so that a blank map, which looks like one, keeps its place.
-    scores = _probabilities(probability if map_path else guess, map_path or path) if map_path or is_map else predicted
-    detections = detection_map(scores.astype(np.float32))
+    detections = predicted.astype(np.float32) if scores is None else detection_map(scores)
     masks: Masks = {"lesions": (predicted, truth)}
     if comparison.zones and (not zones or zones.array.any()):
         by_zone = lesions_by_zone(predicted, truth, zones or Volume(labels, grid.affine))
@@ -82,9 +78,22 @@ def _load_lesions(comparison: Comparison) -> dict[str, Any] | None:
     return _channels(masks, grid, whole) | {
         "probability": torch.from_numpy(detections)[None],
         "lesion_label": torch.from_numpy(truth)[None],
-        "has_probabilities": is_map or bool(map_path),
+        "has_probabilities": scores is not None,
         "lesions": list(_lesion_rows(detections, labels, grid, zones)),
     }
+
+
+def _prediction(
+    mask: Volume, path: Path | None, probability: Volume, map_path: Path | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The predicted voxels, and their probabilities if there are any. A file not named as a map may still be one."""
+    scores = _probabilities(probability, map_path) if map_path else None
+    if has_fractions(mask.array):
+        own = _probabilities(mask, path)
+        return own > LESION_THRESHOLD, own if scores is None else scores
+    if scores is not None and not path:
+        return scores > LESION_THRESHOLD, scores
+    return as_labels(mask, path).array > 0, scores
 
 
 def _probabilities(volume: Volume, source: object) -> np.ndarray:

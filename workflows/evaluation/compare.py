@@ -46,7 +46,7 @@ def compare(results: Sequence[Path], output_dir: Path, names: Sequence[str] = ()
         raise InputError(f"{results[0]} and the other results share no case; evaluate them on the same cases.")
     for column in by:
         if not any(isinstance(case.get(column), str) for case in cases):
-            raise InputError(f"--by {column} names no column of these results; run `evaluate --by {column}` first.")
+            raise InputError(f"--by {column} names no column of groups in these results; add it with `evaluate --by`.")
     sections, notes = list(Sections(methods, by).of(cases)), list(_notes(methods, cases))
     verdicts = [
         verdict(measure, names, section.heading)
