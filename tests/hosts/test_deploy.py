@@ -9,6 +9,7 @@ import pydicom
 import pytest
 from support import load
 
+from benchmarks.picai_reference import write_stand_ins
 from zonehop import segment
 from zonehop.scripts.hosts.export import export
 
@@ -43,6 +44,15 @@ def test_a_whole_study_gives_the_command_lines_results(python, app, data, tmp_pa
     np.testing.assert_array_equal(load(folder / "lesions.nii.gz"), expected.lesions.array)
     assert [pydicom.dcmread(folder / name).Modality for name in ("seg.dcm", "sr.dcm")] == ["SEG", "SR"]
     assert "not validated" in (folder / "report.html").read_text()
+
+
+def test_an_app_with_picais_detector_needs_nothing_else(python, data, tmp_path):
+    study, models = data / "dicom/ProstateX-0008", write_stand_ins(tmp_path / "clone")
+    run = python(export("deploy", tmp_path / "app", None, models, "4")[0], "-i", study, "-o", tmp_path / "out")
+    assert run.returncode == 0, run.stderr[-3000:]
+    expected = segment(study, lesion_models=models)
+    found = load(tmp_path / "out" / expected.report["case"] / "lesion_probability.nii.gz")
+    np.testing.assert_allclose(found, expected.lesion_probability.array, atol=0.005)
 
 
 def test_a_study_without_a_t2_ends_in_failure(python, app, data, tmp_path):
