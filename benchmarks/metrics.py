@@ -21,7 +21,7 @@ def evaluating(bench: Bench) -> Table:
     masks = bench.data / "lesion-masks"
     names = sorted(path.name for path in (masks / "expert").iterdir())
     yield "lesion mask pairs, by zone, cold", "seconds", "GB"
-    for count in (30, 1000):
+    for count in (len(names), 1000):  # both hold the largest masks, which set the peak of memory
         folders = [bench.scratch / str(count) / part for part in ("model", "expert", "zones")]
         for folder in folders:
             folder.mkdir(parents=True)
