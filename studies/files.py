@@ -31,12 +31,18 @@ def require_checksums(path: Path) -> None:
                 raise InputError(f"{path} is damaged: it fails its checksum; copy or train it again.")
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """Write a file so that a reader sees the old one or the whole new one, even after a kill or a full disk."""
+def write_atomically(path: Path, content: bytes | str, is_durable: bool = False) -> None:
+    """Write a file so that a reader sees the old one or the whole new one, even after a kill or a full disk.
+
+    With `is_durable` it waits for the disk, so that the content outlives a power cut too.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        if is_durable:
+            with partial.open("ab") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

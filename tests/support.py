@@ -2,6 +2,7 @@
 
 import csv
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,6 +41,13 @@ def edit(path, change, saved_as=None):
     array = change(mask.array.astype(np.int16))
     sitk.WriteImage(Volume(array.astype(np.int16), mask.affine).to_sitk(), saved_as or path, useCompression=True)
     return array
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def oblique_affine(seed=0, spacing=(0.8, 0.9, 3.0)):

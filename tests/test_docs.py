@@ -17,7 +17,8 @@ REPOSITORY = Path(__file__).parents[1]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md")), *sorted(REPOSITORY.glob("bundle/docs/*.md"))]
 # These take minutes, a cluster or real scans. Their own tests run them scaled down; here they must only parse.
 LONG = re.compile(
-    r"crossvalidate|train (lesions|zones|starter)|zone-models|--workers|--scheduler|vnet.yaml|DATA|--corrections"
+    r"crossvalidate|train (lesions|zones|starter)|zone-models|--workers|--scheduler|vnet.yaml|DATA"
+    r"|--corrections| listen |picai|models get"
 )
 
 

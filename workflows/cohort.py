@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from collections.abc import Collection, Sequence
@@ -52,7 +53,8 @@ class Job:
         prints = {**prints, "edits": digest(edits), "job": digest([self.pipeline.fingerprint, self.rtstruct])}
         if report := folder.finished_report(prints):
             if folder.ledger.failure:
-                folder.note(failure=None)
+                with self.output.lock():
+                    CaseFolder(folder.path).note(failure=None)
             return report
         result = uncorrected if uncorrected and not edits else self.pipeline(case)
         result = replace(result, findings=result.findings.but(case=case.name))
@@ -65,7 +67,7 @@ class Job:
             report = self.save(case, prints)
             return Outcome(report, _line_of(report))
         except Exception as error:
-            if isinstance(error, OSError) and self.output.path in Path(error.filename or "").parents:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
                 raise  # a full disk would fail every later case too
             cause = self._cause(case, error)
         with self.output.lock():

@@ -50,6 +50,6 @@ class Identity:
         return re.sub(pattern, "…", text) if pattern else text
 
 
-def code_for(text: str) -> str:
-    """A case name that says nothing of `text`, and is the same in every run."""
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:10]
+def code_for(text: str, length: int = 10) -> str:
+    """A name that says nothing of `text`, and is the same in every run."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]

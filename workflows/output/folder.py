@@ -72,7 +72,7 @@ class OutputFolder:
                     row.pop(column, None)
             merged = with_added_columns([row | copied.get(name, {}) for name, row in rows.items()], earlier)
             folder.write(
-                {SUMMARY: csv_text(merged), **self._lesion_table(folder, reports), **_index(folder, reports)},
+                {SUMMARY: csv_text(merged), **self._lesion_table(folder, reports), INDEX: index_page(reports)},
                 copied_columns=tuple({*folder.ledger.copied_columns, *(c for row in copied.values() for c in row)}),
             )
         return merged[: len(copied)]
@@ -100,10 +100,6 @@ class OutputFolder:
         # Numbers can change hands between runs, so an added cell follows only a lesion that is where it was.
         key = ("case", "number", "centre_r_mm", "centre_a_mm", "centre_s_mm")
         return {LESIONS: csv_text(with_added_columns(rows, earlier_rows(self.path / LESIONS), key), LESION_COLUMNS)}
-
-
-def _index(folder: GuardedFolder, reports: Sequence[Report]) -> Mapping[str, str]:
-    return {INDEX: index_page(reports)} if len(reports) > 1 or (reports and folder.is_ours(INDEX)) else {}
 
 
 def _report_to_show(folder: CaseFolder) -> Report | None:
