@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -37,7 +37,7 @@ class Segmentation(Result):
     pipeline: Pipeline = field(repr=False)
 
     def save(self, output_dir: str | os.PathLike[str], rtstruct: bool = False) -> Path:
-        """Write the files to `output_dir/<case>/`, and return that folder.
+        """Write the files to `output_dir/<case>/`, add the case to the summary, and return its folder.
 
         They replace an earlier result for the same input. Masks that a person has corrected there are kept, and
         the files then show those. With `rtstruct`, DICOM input gets an RT Structure Set too.
@@ -45,7 +45,11 @@ class Segmentation(Result):
         with users_call():
             job = Job(self.pipeline, OutputFolder(Path(output_dir).absolute()), rtstruct)
             [placed] = job.place([self.case], [self.fingerprints])
-            return Path(output_dir, job.save(*placed, uncorrected=self).case)
+            report = job.save(*placed, uncorrected=self)
+            with suppress(InputError):  # the folder has a summary or an index of the user's own
+                job.output.require_free(has_lesions=report.lesions is not None, key=None)
+                job.output.summarise([])
+            return Path(output_dir, report.case)
 
 
 def segment(study: Any, **options: Any) -> Segmentation:

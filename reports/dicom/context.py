@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,12 @@ class Structure:
     volume_ml: float
     authorship: Authorship
     lesion: Lesion | None = None
-    tracking_uid: str = field(default_factory=highdicom.UID)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what it is and which voxels it holds."""
+        voxels = hashlib.sha256(np.packbits(self.mask[..., self.slices].T).tobytes()).hexdigest()
+        return f"{self.name} {self.authorship} {self.slices} {voxels}"
 
     @cached_property
     def slices(self) -> list[int]:
@@ -102,15 +108,29 @@ class Context:
         indicator = self.source.get("PositionReferenceIndicator", "")
         return item(FrameOfReferenceUID=self.source.FrameOfReferenceUID, PositionReferenceIndicator=indicator)
 
+    def uid_of(self, *parts: object) -> uid.UID:
+        """A UID that the same source series and `parts` always give, so that a result sent again is no duplicate."""
+        return uid.generate_uid(entropy_srcs=[repr((self.source.SeriesInstanceUID, zonehop.__version__, *parts))])
+
     def new_object(
-        self, sop_class: str, modality: str, series: int, kind: str, syntax: str = uid.ExplicitVRLittleEndian
+        self,
+        sop_class: str,
+        modality: str,
+        series: int,
+        kind: str,
+        syntax: str = uid.ExplicitVRLittleEndian,
+        shows: object = None,
     ) -> Dataset:
-        """An object of the source's patient and study, in a new series that `kind` describes."""
+        """An object of the source's patient and study, in the series that `kind` describes.
+
+        It is a new instance whenever a mask, a warning or whatever else it `shows` has changed.
+        """
+        series_uid = self.uid_of(kind, self.report.models.model_dump_json())
         dataset = highdicom.base.SOPClass(
             study_instance_uid=self.source.StudyInstanceUID,
-            series_instance_uid=highdicom.UID(),
+            series_instance_uid=series_uid,
             series_number=FIRST_SERIES_NUMBER + series,
-            sop_instance_uid=highdicom.UID(),
+            sop_instance_uid=self.uid_of(series_uid, [one.digest for one in self.structures], self.comment, shows),
             sop_class_uid=sop_class,
             instance_number=1,
             modality=modality,

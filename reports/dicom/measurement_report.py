@@ -66,7 +66,8 @@ def measurement_report(context: Context, segmentation: Dataset) -> Dataset:
     device = sr.DeviceObserverIdentifyingAttributes(uid=uid.generate_uid(entropy_srcs=["zonehop"]), name="zonehop")
     observer = sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device))
     evidence = [_series(context.source, context.images.values()), _series(segmentation, [segmentation])]
-    dataset = context.new_object(uid.ComprehensiveSRStorage, "SR", 2, "measurements")
+    figures = context.report.model_dump_json(exclude={"case", "seconds", "files", "fingerprints"})
+    dataset = context.new_object(uid.ComprehensiveSRStorage, "SR", 2, "measurements", shows=figures)
     dataset.update(sr.MeasurementReport(observer, PROSTATE_MRI, imaging_measurements=groups)[0])
     dataset.update(
         item(
@@ -120,7 +121,7 @@ def _group(
     """A figure that has no place among `columns` goes into the comment."""
     structure = context.structures[number - 1]
     group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
-        tracking_identifier=sr.TrackingIdentifier(uid=structure.tracking_uid, identifier=structure.name),
+        tracking_identifier=sr.TrackingIdentifier(uid=context.uid_of(structure.digest), identifier=structure.name),
         referenced_segment=sr.ReferencedSegment(
             segmentation.SOPClassUID,
             segmentation.SOPInstanceUID,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -12,13 +13,12 @@ from zonehop.reports.dicom.context import Context, item
 
 def secondary_captures(context: Context, pictures: Iterable[tuple[str, np.ndarray]]) -> Iterator[Dataset]:
     """A Secondary Capture image for each title and its (rows, columns, RGB) pixels."""
-    series_uid = uid.generate_uid()
     for number, (title, pixels) in enumerate(pictures, 1):
-        dataset = context.new_object(uid.SecondaryCaptureImageStorage, "OT", 4, "key images")
+        shows = number, title, zlib.crc32(pixels.tobytes())
+        dataset = context.new_object(uid.SecondaryCaptureImageStorage, "OT", 4, "key images", shows=shows)
         dataset.set_pixel_data(pixels, "RGB", 8, generate_instance_uid=False)
         dataset.update(
             item(
-                SeriesInstanceUID=series_uid,
                 InstanceNumber=number,
                 BodyPartExamined="PROSTATE",
                 ConversionType="WSD",  # made by a workstation

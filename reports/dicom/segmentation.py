@@ -36,7 +36,7 @@ def segmentation(context: Context) -> Dataset:
     images = [reference_to(image) for image in context.images.values()]
     dataset = context.new_object(uid.SegmentationStorage, "SEG", 1, "masks")
     dataset.update(context.frame_of_reference())
-    dataset.update(_dimensions())
+    dataset.update(_dimensions(context))
     dataset.update(
         item(
             ImageType=["DERIVED", "PRIMARY"],
@@ -65,8 +65,8 @@ def segmentation(context: Context) -> Dataset:
     return dataset
 
 
-def _dimensions() -> Dataset:
-    organization = {"DimensionOrganizationUID": highdicom.UID()}
+def _dimensions(context: Context) -> Dataset:
+    organization = {"DimensionOrganizationUID": context.uid_of("dimensions")}
     return item(
         DimensionOrganizationSequence=[item(**organization)],
         DimensionIndexSequence=[
@@ -120,6 +120,6 @@ def _describe(number: int, structure: Structure, context: Context) -> SegmentDes
         algorithm_type=structure.authorship,
         algorithm_identification=None if structure.authorship == "MANUAL" else algorithm,
         tracking_id=structure.name,
-        tracking_uid=structure.tracking_uid,
+        tracking_uid=context.uid_of(structure.digest),
         display_color=highdicom.color.CIELabColor.from_rgb(*rgb(structure.key)),
     )
