@@ -6,17 +6,13 @@ from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
+from zonehop.metrics.candidates import dynamic_candidates
 from zonehop.metrics.lesions import shared_voxels
 from zonehop.studies.morphology import label_lesions
 
 MIN_IOU = 0.10
-MAX_CANDIDATES = 5
-PEAK_TO_THRESHOLD = 2.5
-MIN_PEAK = 0.01
-MIN_VOXELS = 11
 
 
 class Outcome(StrEnum):
@@ -46,17 +42,9 @@ def detection_map(probability: np.ndarray) -> np.ndarray:
     found = numbers > 0
     values = np.zeros(count + 1, probability.dtype)
     values[numbers[found]] = probability[found]
-    if np.array_equal(values[numbers[found]], probability[found]):
-        return probability
-    remaining, detections, taken = probability.copy(), np.zeros_like(probability), 0
-    while taken < MAX_CANDIDATES and (peak := remaining.max()) >= MIN_PEAK:
-        numbers, _ = label_lesions(remaining >= peak / PEAK_TO_THRESHOLD)
-        candidate = numbers == numbers.flat[remaining.argmax()]
-        remaining[candidate] = 0
-        if candidate.sum() >= MIN_VOXELS and not ndimage.maximum_filter(detections, 3)[candidate].any():
-            detections[candidate] = peak
-            taken += 1
-    return detections
+    return (
+        probability if np.array_equal(values[numbers[found]], probability[found]) else dynamic_candidates(probability)
+    )
 
 
 def match_lesions(detections: np.ndarray, truth: np.ndarray) -> list[Match]:

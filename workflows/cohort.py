@@ -114,7 +114,10 @@ class Cohort:
         if not cases:
             raise InputError("There is nothing to segment; give --dataset_dir.")
         require_columns(cases, columns)
-        output.require_free(has_lesions=bool(self.pipeline.lesions) or any(case.lesions for case in cases), key=key)
+        output.require_free(
+            has_lesions=bool(self.pipeline.lesions) or any(case.lesions or case.lesion_probability for case in cases),
+            key=key,
+        )
         job = Job(self.pipeline, output, self.rtstruct)
         placed = job.place(cases, list(map(fingerprints_of, cases)))
         cases, reports = [case for case, _ in placed], {}

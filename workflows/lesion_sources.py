@@ -181,12 +181,10 @@ class DrawnLesions:
         return replace(self.detector(study, anatomy), numbers=numbers) if self.detector else Lesions(numbers)
 
 
-def lesion_source(
-    case: Case, detector: LesionSource | None, candidates: Candidates | None = None
-) -> LesionSource | None:
+def lesion_source(case: Case, detector: LesionSource | None, candidates: Candidates) -> LesionSource | None:
     """A correction in the case's output folder, else the mask that came with it, else its map, else the detector."""
     if case.lesion_probability:
-        detector = LesionsByMap(case.lesion_probability, candidates or Candidates())
+        detector = LesionsByMap(case.lesion_probability, candidates)
     edited = case.corrections.get(MaskKind.LESIONS)
     return DrawnLesions(mask, detector, keeps_numbers=bool(edited)) if (mask := edited or case.lesions) else detector
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import zonehop
@@ -21,7 +21,7 @@ from zonehop.studies.registration import registered
 from zonehop.studies.study import Study, read_study, reason_for
 from zonehop.workflows.anatomy_sources import Anatomy, AnatomySource, anatomy_source
 from zonehop.workflows.fingerprints import digest, settings_of
-from zonehop.workflows.lesion_sources import Lesions, LesionSource, lesion_source
+from zonehop.workflows.lesion_sources import Candidates, Lesions, LesionSource, lesion_source
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,23 @@ class Pipeline:
         lesions: finds the lesions; without it they are not assessed.
         save_aligned: add T2, ADC and DWI on one grid to the result.
         register: move ADC and DWI to fit the T2 around the gland.
+        candidates: how a map that came with a case becomes lesions.
     """
 
     anatomy: AnatomySource
     lesions: LesionSource | None = None
     save_aligned: bool = False
     register: bool = True
+    candidates: Candidates = field(default_factory=Candidates)
 
     @cached_property
     def fingerprint(self) -> str:
         """A digest that changes with the models, any of their settings, and the release."""
         return digest(
-            [settings_of([self.anatomy, self.lesions, self.save_aligned, self.register]), zonehop.__version__]
+            [
+                settings_of([self.anatomy, self.lesions, self.save_aligned, self.register, self.candidates]),
+                zonehop.__version__,
+            ]
         )
 
     def __call__(self, case: Case) -> Result:
@@ -53,7 +58,7 @@ class Pipeline:
         study = read_study(case)
         anatomy = anatomy_source(case, self.anatomy)(study)
         study, shift_mm = registered(study, anatomy.gland) if self.register else (study, None)
-        find_lesions = lesion_source(case, self.lesions)
+        find_lesions = lesion_source(case, self.lesions, self.candidates)
         lesions = find_lesions(study, anatomy) if find_lesions else None
         return Result(
             _report(case, study, anatomy, lesions, shift_mm).but(seconds=round(time.perf_counter() - started, 3)),

@@ -99,7 +99,8 @@ def load_pipeline(**overrides: Any) -> Pipeline:
     """The pipeline of inference.yaml, with some keys replaced. It stays loaded until a model's files change."""
     given = {key: value for key, value in overrides.items() if value is not None}
     models = [path for path in given.values() if isinstance(path, Path)]
-    files = (file for path in models for pattern in ("*/*/*.json", "*/*/*/*final.pth") for file in path.glob(pattern))
+    patterns = ["*/" * depth + name for depth in range(3) for name in ("*.json", "fold_*/*.pth", "weights/*.pt")]
+    files = (file for path in models for pattern in patterns for file in path.glob(pattern))
     return _build_pipeline(tuple(file.stat().st_mtime_ns for file in (*models, *files) if file.exists()), **given)
 
 

@@ -270,6 +270,7 @@ pipeline:
     _target_: zonehop.workflows.anatomy_sources.AnatomyByModel
     steps: $@zone_steps or @own_zone_steps or @anatomy
   lesions: "@detector"
+  candidates: "@candidates"
   save_aligned: "@save_aligned"
   register: "@register"
 

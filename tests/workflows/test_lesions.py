@@ -142,6 +142,10 @@ def test_another_tools_map_is_measured_on_any_grid(small_phantom, tmp_path):
     result = segment(case.t2, zones=case.zones, lesion_probability=restored(theirs, (2, 0, 1), (1, 0, 0)).to_sitk())
     np.testing.assert_array_equal(result.lesions.array, np.array([0, 2, 1])[small_phantom.lesions.array])
     assert [lesion["probability"] for lesion in result.report["lesions"]] == [0.9, 0.7]
+    assert (
+        len(segment(case.t2, zones=case.zones, lesion_probability=theirs.to_sitk(), threshold=0.8).report["lesions"])
+        == 1
+    )
     with pytest.raises(InputError, match="give probabilities"):
         segment(case.t2, zones=case.zones, lesion_probability=case.adc)
     with pytest.raises(InputError, match="--threshold is 50"):
