@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch.nn.functional import pad
@@ -38,6 +40,11 @@ class EdgeFinder(StoredShapes):
     def is_fitted(self) -> bool:
         """Whether it has both its detectors and its trees."""
         return bool(self.trees.booster and len(self.detectors))
+
+    @cached_property
+    def by_vertex(self) -> torch.Tensor:
+        """(vertices, features + 1, responses): each vertex's blend of its regions' detectors."""
+        return torch.tensordot(geometry.regions(REGIONS, REGION_WIDTH), self.detectors.cpu(), 1)
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         """(surfaces, vertices, features) to (surfaces, vertices) distances, in strides."""
@@ -82,6 +89,5 @@ class EdgeFinder(StoredShapes):
 
     def _widened(self, features: torch.Tensor) -> torch.Tensor:
         """The linear distance, the other responses, their means over the surface nearby, and the features."""
-        by_vertex = torch.tensordot(geometry.regions(REGIONS, REGION_WIDTH), self.detectors.cpu(), 1)
-        responses = torch.einsum("svf,vfr->svr", self._scores(features), by_vertex)
+        responses = (self._scores(features).transpose(0, 1) @ self.by_vertex).transpose(0, 1)
         return torch.cat([responses, *(geometry.nearby(width) @ responses for width in WIDTHS), features], dim=-1)
