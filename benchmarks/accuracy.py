@@ -1,18 +1,16 @@
-"""Dice by cross-validation, and whether the quality checks notice a poor outline."""
+"""Dice by cross-validation."""
 
 from __future__ import annotations
 
 import json
 
 import numpy as np
-from scipy import stats
 
+from benchmarks import checks
 from benchmarks.bench import BASELINES, PSHOPS, Bench, CrossValidation
 from benchmarks.tables import Table
 from zonehop.workflows.evaluation.scores import SUMMARY
-from zonehop.workflows.output.case_folder import REPORT
 
-POOR_DICE = 0.8
 DICE_HEADINGS = "n: gland, zones", "gland", "median", "lowest", "TZ", "PZ"
 
 
@@ -45,17 +43,4 @@ def hospitals(bench: Bench) -> Table:
         yield site or "all", len(usual), *(f"{one:.3f}" for one in (np.mean(left_out), min(left_out), np.mean(usual)))
 
 
-def confidence(bench: Bench) -> Table:
-    yield "results", "rank correlation with Dice", f"`check`, of Dice under {POOR_DICE}", "`check`, of the rest"
-    for name, by_site in (("five-fold", False), ("hospital left out", True)):
-        run = bench.crossvalidated(by_site=by_site)
-        dice = run.dice()
-        reports = [json.loads((run.fold_of(case) / "predictions" / case / REPORT).read_bytes()) for case in dice]
-        rho = stats.spearmanr([report["confidence"] for report in reports], list(dice.values())).statistic
-        marked = np.array([report["status"] != "ok" for report in reports])
-        poor = np.array(list(dice.values())) < POOR_DICE
-        shares = (f"{marked[kind].sum()} of {kind.sum()}" for kind in (poor, ~poor))
-        yield f"{name} (n = {len(dice)})", f"{rho:.2f}", *shares
-
-
-TABLES = {"accuracy": five_folds, "networks": beside_networks, "hospitals": hospitals, "confidence": confidence}
+TABLES = {"accuracy": five_folds, "networks": beside_networks, "hospitals": hospitals, **checks.TABLES}

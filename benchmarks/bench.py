@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from zonehop.studies.case import Case
 from zonehop.studies.discovery import find_cases
 from zonehop.workflows.evaluation.crossvalidate_anatomy import LABELLER, AnatomyCrossValidation
 from zonehop.workflows.evaluation.scores import CASES
+from zonehop.workflows.output.case_folder import REPORT
 
 PSHOPS = ("default", "paper")
 # Narrow networks at half the resolution, with as many steps as 2 cores take in `default`'s training time.
@@ -41,6 +43,9 @@ class CrossValidation:
     def fold_of(self, case: str) -> Path:
         """The folder of the model that never saw this case."""
         return self.folder / f"fold_{next(row['fold'] for row in self.rows if row['case'] == case)}"
+
+    def report(self, case: str) -> dict[str, Any]:
+        return json.loads((self.fold_of(case) / "predictions" / case / REPORT).read_bytes())
 
 
 @dataclass(frozen=True)

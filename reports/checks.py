@@ -6,12 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from zonehop.studies.volume import Volume, bounding_box
+from zonehop.reports.completeness import share_cut_off, share_in_void, slice_disorder
+from zonehop.reports.measurements import millilitres
+from zonehop.studies.surroundings import Surroundings
+from zonehop.studies.volume import Volume
 
 PLAUSIBLE_GLAND_ML = (10, 400)
 LOW_CONFIDENCE = 0.72
-CUT_OFF_SHARE = 0.5  # of the largest cross-section; whole glands reach 0.4 on an end slice
-SURROUNDINGS_MM = (30, 30, 0)
+CUT_OFF_SHARE, VOID_SHARE = 0.5, 0.15  # of the gland's silhouette
+DISORDER = 0.06
+SURROUNDINGS_MM, VOXEL_MM = (30, 30, 9), 1.5
 # Against the gland's median, on a T2: the surroundings' 10th percentile is muscle, and their 90th is fat.
 MUSCLE_RANGE, DIMMEST_FAT = (0.02, 0.6), 1.0
 SIDES = ("side", "front or back", "end slice")
@@ -19,33 +23,36 @@ SIDES = ("side", "front or back", "end slice")
 
 def check_anatomy(t2: Volume, gland: Volume, confidence: float | None) -> list[str]:
     """Every reason to doubt a T2, or the gland that was outlined on it."""
-    return [*_check_contrast(t2, gland), *_check_gland(gland, confidence)]
+    doubts = list(_check_gland(gland, confidence))
+    if (near := Surroundings.of(t2, gland, SURROUNDINGS_MM, VOXEL_MM)).gland.any():
+        return [*_check_contrast(t2, near), *doubts, *_check_completeness(near)]
+    return doubts
 
 
-def _check_contrast(t2: Volume, gland: Volume) -> Iterator[str]:
+def _check_contrast(t2: Volume, near: Surroundings) -> Iterator[str]:
     spacing_mm = t2.grid.upright().spacing_mm
     if spacing_mm[:2].max() > max(1.5 * spacing_mm[2], 2):
         yield "The slices are not axial, and the models know only axial scans; give the axial T2."
-    margin_mm = np.array(SURROUNDINGS_MM)[t2.grid.anatomical_axes()]
-    box = bounding_box(gland.array, np.ceil(margin_mm / t2.grid.spacing_mm))
-    sparse = tuple(slice(None, None, int(step)) for step in np.maximum(1 // t2.grid.spacing_mm, 1))
-    values, inside = t2.array[box][sparse] - t2.array.min(), gland.array[box][sparse] > 0
+    values, around = near.image - t2.array.min(), ~near.gland & near.gland.any(axis=(0, 1))
     muscle, fat = (
-        np.percentile(values[~inside], (10, 90)) / (np.median(values[inside]) or 1) if 0 < inside.mean() < 1 else (0, 0)
+        np.percentile(values[around], (10, 90)) / (np.median(values[near.gland]) or 1) if around.any() else (0, 0)
     )
     if not (MUSCLE_RANGE[0] < muscle < MUSCLE_RANGE[1] and fat > DIMMEST_FAT):
         yield "The scan lacks a T2's bright fat and dark muscle around the gland; check that it is a pelvic T2."
 
 
-def _check_gland(mask: Volume, confidence: float | None) -> Iterator[str]:
+def _check_gland(gland: Volume, confidence: float | None) -> Iterator[str]:
     if confidence is not None and confidence < LOW_CONFIDENCE:
         yield f"The model's confidence is only {confidence:.2f}, so it may have missed the gland; look at the outline."
-    box = bounding_box(mask.array)
-    gland = mask.array[box] > 0
-    if not PLAUSIBLE_GLAND_ML[0] <= (volume_ml := gland.sum() * mask.grid.voxel_ml) <= PLAUSIBLE_GLAND_ML[1]:
+    if not PLAUSIBLE_GLAND_ML[0] <= (volume_ml := millilitres(gland.array, gland.grid)) <= PLAUSIBLE_GLAND_ML[1]:
         yield f"A gland of {volume_ml:.0f} ml is implausible; look at the outline."
-    for axis, (side, size) in enumerate(zip(box, mask.grid.shape, strict=True)):
-        areas = np.moveaxis(gland, axis, 0).sum(axis=(1, 2))
-        if max(areas[0] * (side.start == 0), areas[-1] * (side.stop == size)) > CUT_OFF_SHARE * areas.max():
-            edge = SIDES[mask.grid.anatomical_axes()[axis]]
-            yield f"The gland is cut off at the scan's {edge}, so its volume is too low; give a scan that covers it."
+
+
+def _check_completeness(near: Surroundings) -> Iterator[str]:
+    if (shares := share_cut_off(near)).max() > CUT_OFF_SHARE:
+        edge = SIDES[shares.argmax()]
+        yield f"The gland is cut off at the scan's {edge}, so its volume is too low; give a scan that covers it."
+    elif share_in_void(near) > VOID_SHARE:
+        yield "A void in the signal, as from an implant, reaches the gland and may hide part of it; look at it."
+    if slice_disorder(near) > DISORDER:
+        yield "Neighbouring slices do not match, as when they are out of order; convert the series again."

@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from zonehop.networks.pshop.cascade import CONFIDENCE
+from zonehop.networks.pshop.cascade import CONFIDENCE, GLAND_EVIDENCE, PZ_EVIDENCE
+from zonehop.networks.pshop.judges import Judges
+from zonehop.networks.pshop.likeness import UPRIGHT
 from zonehop.reports.measurements import millilitres
 from zonehop.reports.report import AnatomyModel, ExpectedDice
 from zonehop.studies.case import Case
+from zonehop.studies.dicom.headers import Series
 from zonehop.studies.errors import InputError
 from zonehop.studies.labels import MaskKind, Zone
 from zonehop.studies.masks import pz_is_in_front, read_gland, read_zones
 from zonehop.studies.morphology import nearest_zones
-from zonehop.studies.sources import MaskSource
+from zonehop.studies.sources import MaskSource, Source
 from zonehop.studies.study import Study
 from zonehop.studies.volume import Volume
-from zonehop.transforms.metatensors import to_volumes
+from zonehop.workflows.judged_outlines import LEAST_LIKENESS, JudgedOutline, judges_of, outline_upright
 from zonehop.workflows.steps import Steps
 
 GIVEN = AnatomyModel(preset="given", trained_on="nothing: the mask was given")
 EDITED = AnatomyModel(preset="edited", trained_on="nothing: a person corrected the mask")
+TURNED = (
+    "The scan lies turned or head down against its header, and was outlined the right way up; "
+    "its left and right cannot be trusted, so correct the header."
+)
+LOW_EXPECTED_DICE = 0.84
+# Scanners often say ABDOMEN or HIP of a prostate scan, so those are no sign.
+ELSEWHERE = re.compile(
+    "HEAD|BRAIN|SKULL|ORBIT|NECK|SPINE|CHEST|THORAX|BREAST|HEART|LIVER|KIDNEY|PANCREAS|UTERUS|CERVIX|OVARY|VAGINA"
+    "|SHOULDER|ELBOW|WRIST|HAND|THIGH|KNEE|ANKLE|FOOT|EXTREMITY"
+)
 
 
 class NoProstateError(InputError):
@@ -39,6 +54,7 @@ class Anatomy:
     confidence: float | None = None
     doubts: tuple[str, ...] = ()
     expected_dice: ExpectedDice | None = None
+    outline_doubts: tuple[str, ...] = ()  # those of `doubts` that a person's gland mask settles
 
 
 class AnatomySource(Protocol):
@@ -50,24 +66,49 @@ class AnatomySource(Protocol):
 
 @dataclass(frozen=True)
 class AnatomyByModel:
-    """The anatomy that a model finds on the T2. Its network has a `preset`, `trained_on` and `finds_zones`."""
+    """The anatomy that a model finds on the T2, and what its judges make of it.
+
+    Its network has a `preset`, `trained_on` and `finds_zones`.
+    """
 
     steps: Steps
 
     def __call__(self, study: Study) -> Anatomy:
-        predicted, network = self.steps({"image": study.t2})["pred"], self.steps.network
-        [labels] = to_volumes(predicted)
-        if not labels.array.any():
-            raise NoProstateError(
-                f"{study.sources['t2']} shows no prostate that could be found; check that it is a pelvic T2."
-            )
-        confidence = predicted.meta.get(CONFIDENCE)
+        source, network = study.sources["t2"], self.steps.network
+        outline, body_part = outline_upright(self.steps, study.t2), _other_body_part(source)
+        if outline.likeness < LEAST_LIKENESS or (body_part and not outline.is_convincing):
+            raise NoProstateError(f"{source} shows no prostate that could be found; check that it is a pelvic T2.")
+        expected_dice, confidence = _expected_dice(outline, judges_of(network)), outline.meta.get(CONFIDENCE)
+        outline_doubts = tuple(_outline_doubts(outline, expected_dice, body_part))
         return Anatomy(
-            _gland_of(labels),
-            labels if network.finds_zones else None,
+            _gland_of(outline.labels),
+            outline.labels if network.finds_zones else None,
             AnatomyModel(preset=network.preset, trained_on=network.trained_on),
             None if confidence is None else round(float(confidence), 3),
+            (TURNED,) * (outline.turn != UPRIGHT) + outline_doubts,
+            expected_dice,
+            outline_doubts,
         )
+
+
+def _other_body_part(source: Source) -> str | None:
+    """What the headers say that a scan shows, where that cannot hold a prostate."""
+    named = ELSEWHERE.search(source.body_part) if isinstance(source, Series) else None
+    return named[0].lower() if named else None
+
+
+def _expected_dice(outline: JudgedOutline, judges: Judges) -> ExpectedDice | None:
+    gland, pz = judges.gland(outline.meta.get(GLAND_EVIDENCE)), judges.pz(outline.meta.get(PZ_EVIDENCE))
+    return gland and ExpectedDice(gland=round(gland, 3), pz=pz and round(pz, 3))
+
+
+def _outline_doubts(outline: JudgedOutline, expected: ExpectedDice | None, body_part: str | None) -> Iterator[str]:
+    if body_part:
+        yield f"The headers say that this scan shows the {body_part}; check that it shows a prostate."
+    if not outline.is_convincing:
+        yield "What was outlined looks only a little like an upright prostate; check that it is one."
+    if expected and expected.gland < LOW_EXPECTED_DICE:
+        yield f"The gland's expected Dice is only {expected.gland:.2f}; look at the outline."
 
 
 @dataclass(frozen=True)
@@ -101,10 +142,10 @@ class DrawnGland:
         except NoProstateError:
             return Anatomy(gland, None, self.model)
         zones = other.zones and Volume(nearest_zones(other.zones, gland.array > 0), gland.affine)
-        doubts = other.doubts
+        doubts = tuple(doubt for doubt in other.doubts if doubt not in other.outline_doubts)
         if other.model == self.model and (apart_ml := millilitres(other.gland.array != gland.array, gland.grid)):
             doubts += (f"The gland and zone masks differ by {apart_ml:.2f} ml, so the zones were fitted to the gland.",)
-        return replace(other, gland=gland, zones=zones, confidence=None, doubts=doubts)
+        return Anatomy(gland, zones, other.model, doubts=doubts)
 
 
 def anatomy_source(case: Case, model: AnatomySource) -> AnatomySource:

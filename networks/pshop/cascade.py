@@ -12,10 +12,12 @@ import numpy as np
 import torch
 from monai.data import MetaTensor
 from torch import nn
+from torch.utils.data import default_collate
 from tqdm import tqdm
 
 from zonehop.networks.baselines import NetworkStage
 from zonehop.networks.pshop.inputs import require_preprocessed
+from zonehop.networks.pshop.judges import Judges, gland_evidence, pz_evidence, soft_dice
 from zonehop.networks.pshop.model_file import header_of, read_header
 from zonehop.networks.pshop.settings import DEFAULT, Settings
 from zonehop.networks.pshop.surfaces.outliner import Outliner
@@ -28,7 +30,7 @@ from zonehop.transforms.lattice import Lattice
 from zonehop.transforms.metatensors import grid_of, lattice_of
 from zonehop.transforms.threads import one_thread, side_by_side
 
-CONFIDENCE = "confidence"
+CONFIDENCE, GLAND_EVIDENCE, PZ_EVIDENCE = "confidence", "gland_evidence", "pz_evidence"
 # Each kind of stage, from its settings and its number of classes. Trees take that number from their truth.
 STAGES: dict[str, Callable[[Any, int], Stage]] = {
     "voxels": lambda settings, _: PSHop(settings),
@@ -56,6 +58,7 @@ class Cascade(nn.Module):
         super().__init__()
         self.trained_on = ""
         self._build(settings)
+        self.judges = Judges()
 
     def _build(self, settings: Settings) -> None:
         self.settings = settings
@@ -83,7 +86,7 @@ class Cascade(nn.Module):
 
         A model without a zone stage gives two channels: background and gland. A tensor without an affine is taken
         to have the model's own spacing. A MetaTensor's output has `CONFIDENCE` in its meta: the soft Dice between
-        the gland and the model's own probabilities.
+        the gland and the model's own probabilities. An outliner adds the evidence that `judges` foretell Dice from.
         """
         self.require_trees()
         if torch.jit.is_tracing():
@@ -91,25 +94,31 @@ class Cascade(nn.Module):
         if not isinstance(scans, MetaTensor):
             return torch.stack([self._segment(scan)[0] for scan in scans])
         affines = scans.affine.reshape(-1, 4, 4).expand(len(scans), 4, 4)
-        probabilities, confidences = zip(*map(self._segment, map(MetaTensor, scans.as_tensor(), affines)), strict=True)
+        probabilities, notes = zip(*map(self._segment, map(MetaTensor, scans.as_tensor(), affines)), strict=True)
         output = MetaTensor(torch.stack(probabilities)).copy_meta_from(scans)
-        output.meta[CONFIDENCE] = torch.tensor(confidences)
+        output.meta |= default_collate(list(notes))
         return output
 
-    def _segment(self, given: torch.Tensor) -> tuple[torch.Tensor, float]:
+    def _segment(self, given: torch.Tensor) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
         if isinstance(given, MetaTensor):
             image, scan, affine = given.as_tensor(), lattice_of(given), grid_of(given).affine
         else:
             image, scan, affine = given, Lattice.of_scan(given.shape[1:], self.settings.spacing_mm), None
         image = image.float().cpu()  # trees run on the CPU
         require_preprocessed(image, affine, self.settings.preprocessing)
-        located, poses = self.stage("locate").find_gland(image, scan, []) if self.settings.locate else (None, [])
-        gland, [pose, *_] = self.stage("gland").find_gland(image, scan, poses)
-        shares = self.stage("zones").find_zones(image, scan, pose, gland) if self.finds_zones else torch.ones(1)
+        located = self.stage("locate").find_gland(image, scan, []) if self.settings.locate else None
+        found = self.stage("gland").find_gland(image, scan, located.poses if located else [])
+        zones = gland = found.probability
+        if self.finds_zones:
+            zones = gland * self.stage("zones").find_zones(image, scan, found.poses[0], gland)
         # The outliner assumes that a gland is there, so locating gets an equal say.
-        belief = gland if located is None else (gland + located) / 2
-        confidence = 2 * (belief * (gland > 0.5)).sum() / (belief.sum() + (gland > 0.5).sum() + 1e-6)
-        return torch.cat([1 - gland, gland * shares]).to(given.device), float(confidence)
+        notes = {CONFIDENCE: soft_dice((gland + located.probability) / 2 if located else gland, gland > 0.5)}
+        if found.trace:
+            volume_ml = float(gland.sum()) * scan.spacing_mm.prod().item() / 1000
+            notes[GLAND_EVIDENCE] = gland_evidence(volume_ml, float(notes[CONFIDENCE]), found.trace)
+            if self.finds_zones:
+                notes[PZ_EVIDENCE] = pz_evidence(image, zones, found.trace)
+        return torch.cat([1 - gland, zones]).to(given.device), notes
 
     def require_trees(self) -> None:
         """Raise `InputError` if it was neither fitted nor loaded whole."""

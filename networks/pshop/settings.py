@@ -82,7 +82,11 @@ DEFAULT = Settings(
         mirror=True,
     ),
     gland=OutlinerSettings(
-        strides_mm=(3.0, 2.2, 1.6, 1.2, 0.9), jitter=Jitter(centre=0.5, size=0.26), boosting=_BOOSTING, passes=3
+        strides_mm=(3.0, 2.2, 1.6, 1.2, 0.9),
+        jitter=Jitter(centre=0.5, size=0.26),
+        boosting=_BOOSTING,
+        passes=3,
+        settled_mm=0.55,
     ),
     zones=OutlinerSettings(
         strides_mm=(1.6, 1.1, 0.8),

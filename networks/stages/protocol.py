@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +21,22 @@ def no_progress() -> None:
     """The `Progress` of a caller who is not watching."""
 
 
+class Trace(NamedTuple):
+    """How an outline came about."""
+
+    stray_mm: float  # how far its starts strayed from one another
+    sharpness: float  # how much its surface looks like an edge, from about 0 to about 1
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a stage makes of the gland."""
+
+    probability: torch.Tensor  # (1, x, y, z)
+    poses: list[Pose]  # its own, then any others that it might have
+    trace: Trace | None = None
+
+
 class Stage(nn.Module, ABC):
     """One model of a cascade. Any kind can find the gland or divide it.
 
@@ -30,8 +47,8 @@ class Stage(nn.Module, ABC):
     is_fitted: Any  # true once it has learned, or loaded, all that it needs
 
     @abstractmethod
-    def find_gland(self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose]) -> tuple[torch.Tensor, list[Pose]]:
-        """The gland's probability; and its pose, then any others that it might have. `poses` are an earlier stage's."""
+    def find_gland(self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose]) -> Finding:
+        """Where the gland lies. `poses` are an earlier stage's."""
 
     @abstractmethod
     def find_zones(self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor) -> torch.Tensor:

@@ -11,7 +11,7 @@ import torch
 from scipy import ndimage
 
 from zonehop.networks.stages.poses import USUAL_SPREAD_MM, Pose
-from zonehop.networks.stages.protocol import Stage
+from zonehop.networks.stages.protocol import Finding, Stage
 from zonehop.transforms.lattice import Lattice, blur, regrid
 from zonehop.transforms.threads import side_by_side
 
@@ -34,7 +34,7 @@ class WindowedSettings(Protocol):
 
     @property
     def window(self) -> WindowSettings:
-        """The lattice of a stage's window on a scan. One of a fixed size needs the gland's `pose`."""
+        """The box that it sees."""
 
     @property
     def pooling(self) -> int:
@@ -63,12 +63,12 @@ class WindowedStage(Stage):
         view = window(self.settings, scan, Pose.of(truth.sum(dim=0), scan))
         return Example(regrid(image, scan, view), regrid(truth, scan, view), view.covered_by(scan))
 
-    def find_gland(self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose]) -> tuple[torch.Tensor, list[Pose]]:
+    def find_gland(self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose]) -> Finding:
         view = window(self.settings, scan, next(iter(poses), None))
         probability = self._look(image, scan, view)[0] * view.covered_by(scan)
         gland = strongest_component(probability)
         pose = Pose.of((gland > 0.4 * gland.max()).float(), view)
-        return regrid(gland[None], view, scan), [pose, *rivals(probability, view, pose)]
+        return Finding(regrid(gland[None], view, scan), [pose, *rivals(probability, view, pose)])
 
     def find_zones(self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor) -> torch.Tensor:
         view = window(self.settings, scan, pose)
@@ -84,6 +84,7 @@ class WindowedStage(Stage):
 
 
 def window(stage: WindowedSettings, scan: Lattice, pose: Pose | None) -> Lattice:
+    """The lattice of a stage's window on a scan. One of a fixed size needs the gland's `pose`."""
     settings, pooled = stage.window, stage.pooling
     shape, spacing_mm, centre_mm = [], np.zeros(3), np.zeros(3)
     for axis, (voxels, voxel_mm) in enumerate(zip(settings.voxels, settings.voxel_mm, strict=True)):

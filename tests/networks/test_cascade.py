@@ -86,9 +86,11 @@ def test_the_outliner_picks_the_gland_from_among_wrong_places(network, scan):
     image, lattice, stage = scan[0].as_tensor(), lattice_of(scan), network.stage("gland")
     right = Pose.of(1 - network(scan).as_tensor()[0, 0], lattice)
     wrong = [Pose(right.centre_mm + shift_mm, right.spread_mm) for shift_mm in ((55, 0, 0), (0, -55, 0))]
-    found = stage(image, lattice, [wrong[0], right, wrong[1]])
-    assert torch.equal(found, stage(image, lattice, [right]))
-    assert not torch.equal(found, stage(image, lattice, wrong))
+    among, alone, without = (
+        stage.find_gland(image, lattice, poses).probability for poses in ([wrong[0], right, wrong[1]], [right], wrong)
+    )
+    assert torch.equal(among, alone)
+    assert not torch.equal(among, without)
 
 
 def test_a_model_with_one_flipped_bit_is_refused(tmp_path):

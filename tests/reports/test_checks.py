@@ -1,15 +1,20 @@
 """Bad scans never come out `ok`, and harmless differences change nothing."""
 
-from pathlib import Path
+import re
+from dataclasses import replace
 
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 from scipy import ndimage
-from support import save
+from support import RELEASED, save
 
+from benchmarks.robustness import Scan
+from benchmarks.spoiled import SPOILS
 from zonehop import segment
 from zonehop.metrics.overlap import dice
+from zonehop.networks.pshop.likeness import Turn
 from zonehop.studies.errors import InputError
 from zonehop.studies.image_files import read_image_file
 from zonehop.studies.sources import read_scan
@@ -25,14 +30,21 @@ def doubts(path, **options):
     return " ".join(report["warnings"])
 
 
-def moved(volume, shift_mm):
-    return Volume(volume.array, nibabel.affines.from_matvec(np.eye(3), shift_mm) @ volume.affine)
-
-
 @pytest.fixture(scope="module")
 def study(data):
     """The patient without masks, whom no model trained on."""
     return data / "dicom/ProstateX-0006"
+
+
+@pytest.fixture(scope="module")
+def upright(study):
+    t2 = read_scan(study / "04")
+    return segment(t2.resampled(t2.grid.upright(), nearest=True))
+
+
+@pytest.fixture(scope="module")
+def scan(upright):
+    return Scan(upright.study.t2, upright.gland, np.random.default_rng(0))
 
 
 def test_a_good_study_is_ok(study):
@@ -42,15 +54,15 @@ def test_a_good_study_is_ok(study):
 @pytest.mark.parametrize(
     ("series", "cause"),
     [
-        ("ProstateX-0006/07", "bright fat"),
-        ("ProstateX-0006/08", "bright fat"),
-        ("QIN-001/ADC", "bright fat"),
+        ("ProstateX-0006/07", "bright fat|no prostate"),
+        ("ProstateX-0006/08", "bright fat|no prostate"),
+        ("QIN-001/ADC", "bright fat|no prostate"),
         ("ProstateX-0001/04", "not axial"),
     ],
 )
-def test_another_sequence_given_as_the_t2(series, cause, data, tmp_path):
+def test_another_sequence_given_as_the_t2(series, cause, data):
     assert "no axial T2" in doubts(data / "dicom" / series)
-    assert cause in doubts(save(read_scan(data / "dicom" / series), tmp_path / "scan.nii.gz"))
+    assert re.search(cause, doubts(read_scan(data / "dicom" / series)))
 
 
 @pytest.mark.parametrize("grain", [0, 4])
@@ -59,29 +71,57 @@ def test_noise(grain, phantom, tmp_path):
     assert doubts(save(Volume(noise, phantom.t2.affine), tmp_path / "noise.nii.gz"))
 
 
-def test_other_organs(study, tmp_path):
-    assert doubts(Path(nibabel.__file__).parent / "tests/data/anatomical.nii")  # a brain
-    hip = read_scan(study / "04").crop(np.s_[0:120, 0:384, 0:19])
-    assert doubts(save(hip, tmp_path / "hip.nii.gz"))
+@pytest.mark.parametrize("organ", ["abdomen", "brain-a"])
+def test_a_scan_without_a_prostate_fails(organ, data):
+    with pytest.raises(InputError, match="shows no prostate"):
+        segment(data / "other-organs" / f"{organ}.nii.gz")
 
 
-@pytest.mark.parametrize("box", [np.s_[0:384, 0:384, 0:10], np.s_[0:384, 0:384, 9:19], np.s_[0:200, 0:384, 0:19]])
-def test_a_gland_cut_off_by_the_field_of_view(box, study, tmp_path):
-    assert "cut off" in doubts(save(read_scan(study / "04").crop(box), tmp_path / "cut.nii.gz"))
+def test_a_header_that_names_another_body_part(study, tmp_path):
+    for path in (study / "04").iterdir():
+        image = pydicom.dcmread(path)
+        image.BodyPartExamined = "UTERUS"
+        image.save_as(tmp_path / path.name)
+    assert "shows the uterus" in doubts(tmp_path)
+
+
+@pytest.mark.parametrize("turn", [Turn(2), Turn(3, head_down=True)])
+def test_a_turned_scan_is_outlined_the_right_way_up(turn, scan, upright):
+    result = segment(turned := Volume(scan.t2.array, turn.of_affine(scan.t2.affine)))
+    assert "left and right cannot be trusted" in " ".join(result.report["warnings"])
+    assert result.zones.grid.matches(turned.grid)
+    assert np.array_equal(result.zones.array, upright.zones.array)
 
 
 @pytest.mark.parametrize(
-    ("shift_mm", "cause"), [((12, 0, 0), "moved"), ((0, -10, 9), "moved"), ((0, 0, 200), "covers only 0%")]
+    ("spoil", "cause"), list(zip(SPOILS, ["cut off", "cut off", "void", "out of order"], strict=False))
 )
-def test_a_sequence_that_lies_elsewhere(shift_mm, cause, study, tmp_path):
-    adc = save(moved(read_scan(study / "07"), shift_mm), tmp_path / "adc.nii.gz")
-    assert cause in doubts(study, adc=adc)
-    assert cause in doubts(study, adc=adc, lesion_models="starter")
+def test_a_spoiled_scan(spoil, cause, scan):
+    assert cause in doubts(SPOILS[spoil](replace(scan, random=np.random.default_rng(0))))
+
+
+def test_a_gland_cut_off_by_the_field_of_view(scan):
+    assert "cut off" in doubts(scan.t2.crop(np.s_[0:384, 0:384, 0:10]))
+
+
+def test_a_poor_scan_lowers_the_expected_dice_until_a_person_draws_the_gland(scan, upright):
+    blurred = Volume(ndimage.gaussian_filter(scan.t2.array, (6, 6, 1)), scan.t2.affine)
+    before, report = upright.report["expected_dice"], segment(blurred).report
+    assert report["expected_dice"]["gland"] < before["gland"] - 0.05
+    assert 0.5 < before["pz"] < before["gland"] < 1
+    assert "expected Dice" in " ".join(report["warnings"])
+    assert "expected Dice" not in doubts(blurred, gland=upright.gland)
+
+
+def test_a_released_model_is_checked_by_the_shipped_judges():
+    t2 = read_scan(RELEASED / "scans/pat1/image.nii.gz")
+    turned = Volume(t2.array, Turn(head_down=True).of_affine(t2.affine))
+    assert "left and right cannot be trusted" in doubts(turned, model=RELEASED / "default.pt")
 
 
 @pytest.mark.parametrize("change", ["thin slices", "scale", "uint8", "skewed", "nans"])
-def test_harmless_differences(change, study, tmp_path):
-    scan, clean = read_scan(study / "04"), segment(study / "04").gland
+def test_harmless_differences(change, study, upright, tmp_path):
+    scan, clean = read_scan(study / "04"), upright.gland
     array, affine = scan.array.copy(), scan.affine.copy()
     if change == "thin slices":
         affine = affine @ np.diag([2, 2, 1 / 3, 1])

@@ -8,6 +8,7 @@ from zonehop import segment
 from zonehop.metrics.overlap import dice
 from zonehop.networks.pshop import Cascade
 from zonehop.studies.synthetic.phantom import make_phantom
+from zonehop.workflows.training import anatomy, judges
 
 pytestmark = pytest.mark.usefixtures("quick_presets")
 
@@ -38,6 +39,17 @@ def test_gland_masks_alone_train_a_repeatable_gland_model(zonehop, phantom_table
     zonehop("segment", folder / "p2_t2.nii.gz", "--model", tmp_path / "a.pt", "-o", tmp_path)
     assert report_of(tmp_path / "p2_t2")["volumes_ml"]["pz"] is None
     assert [path.name for path in (tmp_path / "p2_t2").glob("*.nii.gz")] == ["gland.nii.gz"]
+
+
+def test_enough_patients_give_a_model_judges_of_its_own(zonehop, phantom_table, tmp_path, monkeypatch):
+    monkeypatch.setattr(anatomy, "MIN_PATIENTS", 4)
+    for name, value in {"COPIES": 3, "MIN_OUTLINES": 4}.items():
+        monkeypatch.setattr(judges, name, value)
+    assert zonehop("train", "anatomy", phantom_table, "-o", tmp_path / "m.pt").status == 0
+    assert all(len(weights) for weights in Cascade.load(tmp_path / "m.pt").judges.buffers())
+    unseen = make_phantom(9, (80, 80, 20), (1.5, 1.5, 3.0))
+    result = segment(unseen.t2, model=tmp_path / "m.pt")
+    assert abs(result.report["expected_dice"]["gland"] - dice(result.gland.array > 0, unseen.zones.array > 0)) < 0.15
 
 
 def test_training_will_not_replace_a_file_that_is_no_model(zonehop, phantom_table):

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from zonehop.studies.case_tables import require_sound
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import keep_aside
 from zonehop.transforms import RandAcquisitiond
+from zonehop.workflows.training.judges import MIN_PATIENTS, fit_judges
 
 MAX_COPIES = 32
 ONE_READER = threading.Lock()  # reading silences stderr and warnings, which all threads share
@@ -97,16 +99,27 @@ class AnatomyTrainer:
         else:
             self.network.fit(scans, self.seed)
             self.network.trained_on = describe(cases)
+            if len({case.patient for case in cases}) >= MIN_PATIENTS:
+                self.fit_judges()
         save_model(self.network, Path(self.model_file))
         return self.network
 
+    def fit_judges(self) -> None:
+        """Fit the judges of a network whose stages have learned the same cases."""
+        unseen = [partial(self._copies, index, seed=hash((self.seed, index, 1))) for index in range(len(self.dataset))]
+        fit_judges(self.network, unseen, self.intensity, self.seed)
+
     def _scans(self, index: int) -> Iterator[TrainingScan]:
-        """A case's scan as it is, then its augmented copies."""
-        copies = min(max(math.ceil(self.network.settings.training_scans / len(self.dataset)), 1), MAX_COPIES)
+        count = min(max(math.ceil(self.network.settings.training_scans / len(self.dataset)), 1), MAX_COPIES)
+        for scan in map(self.intensity, islice(self._copies(index, seed=hash((self.seed, index))), count)):
+            yield scan["image"], scan["label"]
+
+    def _copies(self, index: int, seed: int) -> Iterator[dict[str, Any]]:
+        """A case's scan as it is, then augmented copies without end."""
         augmentation = copy.copy(self.augmentation)
-        augmentation.set_random_state(hash((self.seed, index)))
+        augmentation.set_random_state(seed)
         with ONE_READER:
             original = self.dataset[index]
-        for number in range(copies):
-            scan = self.intensity(augmentation(original) if number else original)
-            yield scan["image"], scan["label"]
+        yield original
+        while True:
+            yield augmentation(original)  # type: ignore[misc]

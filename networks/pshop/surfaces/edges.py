@@ -13,6 +13,7 @@ from zonehop.networks.pshop.trees import HUBER, StoredShapes, Trees, TreeSetting
 from zonehop.transforms.threads import one_thread, side_by_side
 
 OFFSETS = torch.tensor([-4, -2.5, -1, 0, 1, 2.5, 4])  # in strides
+ON_THE_EDGE = 2 + OFFSETS.tolist().index(0)  # among the responses, after the distance and its size
 REGIONS, REGION_WIDTH = 40, 0.2
 RIDGE = 0.03
 WIDTHS = (0.1, 0.2, 0.45)
@@ -50,6 +51,10 @@ class EdgeFinder(StoredShapes):
         """(surfaces, vertices, features) to (surfaces, vertices) distances, in strides."""
         widened = self._widened(features)
         return widened[..., 0] + self.trees(widened.flatten(0, 1)).view(len(features), -1)
+
+    def sharpness(self, features: torch.Tensor) -> float:
+        """The detectors' mean response to an edge right at these vertices."""
+        return float(self._widened(features)[..., ON_THE_EDGE].mean())
 
     def fit(self, features: torch.Tensor, distances: torch.Tensor, settings: TreeSettings, seed: int) -> None:
         """Fitting again keeps the detectors, and adds trees."""

@@ -17,13 +17,13 @@ from zonehop.networks.pshop.surfaces.edges import BATCH, EdgeFinder
 from zonehop.networks.pshop.surfaces.profiles import describe
 from zonehop.networks.pshop.trees import REFINING, TreeSettings
 from zonehop.networks.stages.poses import USUAL_SPREAD_MM, Jitter, Pose
-from zonehop.networks.stages.protocol import Progress, Stage, no_progress
+from zonehop.networks.stages.protocol import Finding, Progress, Stage, Trace, no_progress
 from zonehop.transforms.lattice import Lattice, blur
 from zonehop.transforms.threads import side_by_side
 
 REACH = torch.linspace(-7, 7, 22)  # in strides: how far a round looks for the true edge
 TRAINING_MARGIN_MM, MARGIN_MM = 30, 45
-STARTS_AT_ONCE = 2
+BATCHES_OF_STARTS = 2
 EDGE_MM = 1.0
 START_JITTER = 0.4  # of training's
 SHAKE = 0.8
@@ -40,6 +40,7 @@ class OutlinerSettings:
     boosting: TreeSettings
     starts: int = 4
     passes: int = 1  # each starts around the result of the one before
+    settled_mm: float = 0.0  # there is no further pass once the starts stray less than this
 
 
 @dataclass(frozen=True)
@@ -69,44 +70,37 @@ class Outliner(Stage):
     def _rounds(self) -> list[tuple[EdgeFinder, float]]:
         return list(zip(self.finders, self.settings.strides_mm, strict=True))  # type: ignore[arg-type]
 
-    def find_gland(self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose]) -> tuple[torch.Tensor, list[Pose]]:
-        gland = self(image, scan, poses)
-        return gland, [Pose.of(gland[0], scan)]
+    def find_gland(self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose]) -> Finding:
+        """Each pose is outlined from several starts, and a real gland draws those together.
+
+        So the outline is that of the pose whose starts strayed least, with a likelier pose allowed to stray further.
+        """
+        views = [_appearance(image, scan, pose) for pose in poses]
+        surfaces, strays_mm = zip(*map(self._search, views, map(_tempered, poses)), strict=True)
+        best = np.argmin([np.mean(by_pass) / pose.odds for by_pass, pose in zip(strays_mm, poses, strict=True)])
+        finder, stride_mm = self._rounds()[self.steps // 2]
+        sharpness = finder.sharpness(describe(views[best], surfaces[best][None], stride_mm)[0])
+        gland = _filled(surfaces[best], scan)
+        return Finding(gland, [Pose.of(gland[0], scan)], Trace(strays_mm[best][0], sharpness))
 
     def find_zones(self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor) -> torch.Tensor:
-        tz = self(image, scan, [pose], gland)
+        surface, _ = self._search(_appearance(image, scan, pose, gland), _tz_pose(pose))
+        tz = _filled(surface, scan)
         return torch.cat([1 - tz, tz])
 
-    def forward(
-        self, image: torch.Tensor, scan: Lattice, poses: Sequence[Pose], gland: torch.Tensor | None = None
-    ) -> torch.Tensor:
-        """The (1, x, y, z) probability of the gland or, given the gland, of its TZ.
-
-        Each pose is outlined from several starts, and a real gland draws those together. So the outline is that of
-        the pose whose starts strayed least, with a likelier pose allowed to stray further.
-        """
-        found, strays_mm = zip(*(self._search(image, scan, pose, gland) for pose in poses), strict=True)
-        surface = found[np.argmin(np.divide(strays_mm, [pose.odds for pose in poses]))]
-        box, view = geometry.pose_of(surface).surroundings(scan, 15)
-        probability = torch.zeros(1, *scan.shape)
-        probability[0][box] = (geometry.depth_mm(surface, view) / EDGE_MM).sigmoid()
-        return probability
-
-    def _search(
-        self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor | None
-    ) -> tuple[torch.Tensor, float]:
-        """The surface near `pose`, and how many millimetres the starts strayed from their consensus."""
-        box, view = pose.surroundings(scan, MARGIN_MM)
-        seen = Appearance.of(image[:, *box], view, None if gland is None else gland[:, *box])
-        pose, random, strays_mm = _tempered(pose) if gland is None else _tz_pose(pose), np.random.default_rng(0), []
+    def _search(self, seen: Appearance, pose: Pose) -> tuple[torch.Tensor, list[float]]:
+        """The surface near `pose`, and how many millimetres each pass's starts strayed from their consensus."""
+        random, strays_mm = np.random.default_rng(0), []
         for _ in range(self.settings.passes):
             poses = [pose.jittered(self.settings.jitter, random, START_JITTER) for _ in range(self.settings.starts)]
-            starts = geometry.ellipsoids(poses).split(STARTS_AT_ONCE)
+            starts = geometry.ellipsoids(poses).tensor_split(min(BATCHES_OF_STARTS, len(poses)))
             settled = torch.cat(side_by_side(partial(self._settled, seen), starts))
             surface = geometry.consensus(settled)
             pose = geometry.pose_of(surface)
-            strays_mm.append((settled - surface).norm(dim=-1).mean())
-        return surface, float(np.mean(strays_mm))
+            strays_mm.append(float((settled - surface).norm(dim=-1).mean()))
+            if strays_mm[-1] < self.settings.settled_mm:
+                break
+        return surface, strays_mm
 
     def _settled(self, seen: Appearance, points: torch.Tensor) -> torch.Tensor:
         for finder, stride_mm in self._rounds():
@@ -143,6 +137,19 @@ class Outliner(Stage):
             # Trees fit their own scans too well, so the next round would meet smaller errors than in use.
             points = geometry.shaken(points, SHAKE, random)
             advance()
+
+
+def _appearance(image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor | None = None) -> Appearance:
+    box, view = pose.surroundings(scan, MARGIN_MM)
+    return Appearance.of(image[:, *box], view, None if gland is None else gland[:, *box])
+
+
+def _filled(surface: torch.Tensor, scan: Lattice) -> torch.Tensor:
+    """The (1, x, y, z) probability of lying inside."""
+    box, view = geometry.pose_of(surface).surroundings(scan, 15)
+    probability = torch.zeros(1, *scan.shape)
+    probability[0][box] = (geometry.depth_mm(surface, view) / EDGE_MM).sigmoid()
+    return probability
 
 
 def _tempered(located: Pose) -> Pose:

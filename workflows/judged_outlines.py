@@ -1,0 +1,82 @@
+"""A model's outline of a scan, made the right way up, and how far to believe that it is a prostate's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+
+from zonehop import bundle
+from zonehop.networks.pshop import Cascade
+from zonehop.networks.pshop.judges import Judges
+from zonehop.networks.pshop.likeness import TURNS, UPRIGHT, Turn
+from zonehop.networks.stages.poses import Pose
+from zonehop.studies.surroundings import Surroundings
+from zonehop.studies.volume import Volume
+from zonehop.transforms.lattice import Lattice
+from zonehop.transforms.metatensors import to_volumes
+from zonehop.workflows.steps import Steps
+
+CONVINCING_LIKENESS, LEAST_LIKENESS = 0.5, 0.4
+SURROUNDINGS_MM, VOXEL_MM = (45, 45, 25), 1.0
+
+
+@dataclass(frozen=True)
+class JudgedOutline:
+    """What a model gave for a scan after `turn`, back on the scan's own grid."""
+
+    labels: Volume
+    meta: dict[str, Any]
+    turn: Turn
+    likenesses: dict[Turn, float]  # of the outlined place, after each further turn
+
+    @property
+    def likeness(self) -> float:
+        """How much the outlined place looks like an upright prostate, from about 0 to about 1."""
+        return self.likenesses[UPRIGHT]
+
+    @property
+    def is_convincing(self) -> bool:
+        """Whether it clearly is one, and would look no more so after any turn."""
+        return self.likeness >= max(CONVINCING_LIKENESS, *self.likenesses.values())
+
+
+def judges_of(network: Any) -> Judges:
+    """A network's own judges, or else the shipped model's."""
+    return network.judges if isinstance(network, Cascade) and network.judges.is_fitted else _shipped_judges()
+
+
+@cache
+def _shipped_judges() -> Judges:
+    return Cascade.load(bundle.ROOT / "models" / "model.pt").judges
+
+
+def outline_upright(steps: Steps, t2: Volume) -> JudgedOutline:
+    """The outline of the scan as it lies, unless that is in doubt and a turned scan gives a convincing one."""
+    given = _outline(steps, t2, UPRIGHT)
+    if given.is_convincing:
+        return given
+    turns = sorted(TURNS[1:], key=lambda turn: -given.likenesses[turn])
+    # A place that looks best as it lies, and passably so, is only unusual.
+    if given.likeness >= max(LEAST_LIKENESS, given.likenesses[turns[0]]):
+        return given
+    turned = (_outline(steps, t2, turn) for turn in turns)
+    return next((one for one in turned if one.is_convincing and one.likeness > given.likeness), given)
+
+
+def _outline(steps: Steps, t2: Volume, turn: Turn) -> JudgedOutline:
+    scan = Volume(t2.array, turn.of_affine(t2.affine))
+    predicted = steps({"image": scan})["pred"]
+    [labels] = to_volumes(predicted)
+    likenesses = likenesses_of(scan, labels, judges_of(steps.network))
+    return JudgedOutline(Volume(labels.array, t2.affine), predicted.meta, turn, likenesses)
+
+
+def likenesses_of(t2: Volume, gland: Volume, judges: Judges) -> dict[Turn, float]:
+    """How much the place of a gland mask looks like an upright prostate, after each turn."""
+    if not (near := Surroundings.of(t2, gland, SURROUNDINGS_MM, VOXEL_MM)).gland.any():
+        return dict.fromkeys(TURNS, 0.0)
+    view = Lattice.of_scan(near.image.shape, near.spacing_mm)
+    return judges.likeness(torch.from_numpy(near.image), view, Pose.of(torch.from_numpy(near.gland), view))
