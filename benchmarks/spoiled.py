@@ -14,8 +14,9 @@ from zonehop.studies.volume import Volume, bounding_box
 
 
 def turned(scan: Scan) -> Volume:
-    """In one of the seven wrong ways. Only the affine changes."""
-    return Volume(scan.t2.array, TURNS[scan.random.integers(1, len(TURNS))].of_affine(scan.t2.affine))
+    """In one of the seven wrong ways, and mirrored half the time, as transposing does. Only the affine changes."""
+    affine = np.diag([scan.random.choice((-1, 1)), 1, 1, 1]) @ scan.t2.affine
+    return Volume(scan.t2.array, TURNS[scan.random.integers(1, len(TURNS))].of_affine(affine))
 
 
 def zeroed(axis: int, scan: Scan) -> Volume:
