@@ -20,6 +20,7 @@ from zonehop.transforms.metatensors import to_volumes
 from zonehop.workflows.steps import Steps
 
 CONVINCING_LIKENESS, LEAST_LIKENESS = 0.5, 0.4
+TURNS_TRIED = 3
 SURROUNDINGS_MM, VOXEL_MM = (45, 45, 25), 1.0
 
 
@@ -56,14 +57,17 @@ def _shipped_judges() -> Judges:
 def outline_upright(steps: Steps, t2: Volume) -> JudgedOutline:
     """The outline of the scan as it lies, unless that is in doubt and a turned scan gives a convincing one."""
     given = _outline(steps, t2, UPRIGHT)
-    if given.is_convincing:
+    if given.likeness >= max(LEAST_LIKENESS, *given.likenesses.values()):
         return given
-    turns = sorted(TURNS[1:], key=lambda turn: -given.likenesses[turn])
-    # A place that looks best as it lies, and passably so, is only unusual.
-    if given.likeness >= max(LEAST_LIKENESS, given.likenesses[turns[0]]):
-        return given
-    turned = (_outline(steps, t2, turn) for turn in turns)
-    return next((one for one in turned if one.is_convincing and one.likeness > given.likeness), given)
+    tried = {UPRIGHT: given}
+    for _ in range(TURNS_TRIED):
+        # An outline made the wrong way up mostly still lies on the gland, and so shows which way is right.
+        hints = [(score, one.turn.then(turn)) for one in tried.values() for turn, score in one.likenesses.items()]
+        _, turn = max((hint for hint in hints if hint[1] not in tried), key=lambda hint: hint[0])
+        tried[turn] = latest = _outline(steps, t2, turn)
+        if latest.is_convincing and latest.likeness > given.likeness:
+            return latest
+    return given
 
 
 def _outline(steps: Steps, t2: Volume, turn: Turn) -> JudgedOutline:

@@ -32,6 +32,10 @@ class Turn:
     quarters: int = 0  # about the head-to-foot axis
     head_down: bool = False
 
+    def then(self, other: Turn) -> Turn:
+        """The one turn that does both."""
+        return Turn((self.quarters + other.quarters) % 4, self.head_down != other.head_down)
+
     def of_patch(self, patch: torch.Tensor) -> torch.Tensor:
         """An (..., x, y, z) tensor, turned."""
         turned = patch.rot90(self.quarters, (-3, -2))

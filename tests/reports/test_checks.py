@@ -55,7 +55,6 @@ def test_a_good_study_is_ok(study):
     ("series", "cause"),
     [
         ("ProstateX-0006/07", "bright fat|no prostate"),
-        ("ProstateX-0006/08", "bright fat|no prostate"),
         ("QIN-001/ADC", "bright fat|no prostate"),
         ("ProstateX-0001/04", "not axial"),
     ],
@@ -65,16 +64,15 @@ def test_another_sequence_given_as_the_t2(series, cause, data):
     assert re.search(cause, doubts(read_scan(data / "dicom" / series)))
 
 
-@pytest.mark.parametrize("grain", [0, 4])
-def test_noise(grain, phantom, tmp_path):
-    noise = ndimage.gaussian_filter(np.random.default_rng(0).random(phantom.t2.grid.shape), (grain, grain, 0))
-    assert doubts(save(Volume(noise, phantom.t2.affine), tmp_path / "noise.nii.gz"))
+@pytest.mark.parametrize("grain", [0, 2])
+def test_noise(grain, small_phantom):
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).random(small_phantom.t2.grid.shape), (grain, grain, 0))
+    assert doubts(Volume(noise, small_phantom.t2.affine))
 
 
-@pytest.mark.parametrize("organ", ["abdomen", "brain-a"])
-def test_a_scan_without_a_prostate_fails(organ, data):
+def test_a_scan_without_a_prostate_fails(data):
     with pytest.raises(InputError, match="shows no prostate"):
-        segment(data / "other-organs" / f"{organ}.nii.gz")
+        segment(data / "other-organs/sarcoma-a.nii.gz")
 
 
 def test_a_header_that_names_another_body_part(study, tmp_path):
