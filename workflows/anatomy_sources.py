@@ -32,7 +32,7 @@ TURNED = (
     "The scan lies turned or head down against its header, and was outlined the right way up; "
     "its left and right cannot be trusted, so correct the header."
 )
-LOW_EXPECTED_DICE = 0.84
+LOW_EXPECTED_DICE = 0.88
 # Scanners often say ABDOMEN or HIP of a prostate scan, so those are no sign.
 ELSEWHERE = re.compile(
     "HEAD|BRAIN|SKULL|ORBIT|NECK|SPINE|CHEST|THORAX|BREAST|HEART|LIVER|KIDNEY|PANCREAS|UTERUS|CERVIX|OVARY|VAGINA"
@@ -108,7 +108,7 @@ def _outline_doubts(outline: JudgedOutline, expected: ExpectedDice | None, body_
     if not outline.is_convincing:
         yield "What was outlined looks only a little like an upright prostate; check that it is one."
     if expected and expected.gland < LOW_EXPECTED_DICE:
-        yield f"The gland's expected Dice is only {expected.gland:.2f}; look at the outline."
+        yield f"The gland's expected Dice is {expected.gland:.2f}, lower than nearly any other scan's; look at the outline."
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from zonehop.transforms.lattice import Lattice
 from zonehop.transforms.metatensors import to_volumes
 from zonehop.workflows.steps import Steps
 
-CONVINCING_LIKENESS, LEAST_LIKENESS = 0.5, 0.4
+CONVINCING_LIKENESS, LEAST_LIKENESS = 0.5, 0.43
 TURNS_TRIED = 3
 SURROUNDINGS_MM, VOXEL_MM = (45, 45, 25), 1.0
 

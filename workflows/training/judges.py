@@ -15,12 +15,15 @@ from zonehop.metrics.overlap import dice
 from zonehop.networks.pshop.cascade import GLAND_EVIDENCE, PZ_EVIDENCE, Cascade
 from zonehop.networks.pshop.likeness import Likeness
 from zonehop.networks.stages.poses import Pose
+from zonehop.studies.synthetic.phantom import make_phantom
+from zonehop.transforms.lattice import Lattice
 from zonehop.transforms.metatensors import lattice_of
 from zonehop.transforms.threads import one_thread, side_by_side
 
 MIN_PATIENTS = 20  # with fewer, the shipped judges serve better
 COPIES, OUTLINED_COPIES = 10, 3
 MIN_OUTLINES = 30
+PHANTOM_SEEDS = range(100, 106)
 
 # A case's scan and then its spoiled copies, each an `image` before its intensity transforms, and a `label`.
 Copies = Callable[[], Iterable[dict[str, Any]]]
@@ -46,9 +49,20 @@ def fit_judges(network: Cascade, cases: Sequence[Copies], intensity: Callable, s
 
     with tqdm(desc="Judging", total=len(cases), unit="case") as bar:
         by_case = side_by_side(study, cases, np.random.default_rng(seed).spawn(len(cases)))
+    by_case.append(Lessons(likeness=phantom_examples(seed)))
     for name, judge in network.judges.named_children():
         if len(examples := [one for lessons in by_case for one in getattr(lessons, name)]) >= MIN_OUTLINES:
             judge.fit(examples)  # type: ignore[operator]
+
+
+def phantom_examples(seed: int) -> list[torch.Tensor]:
+    """The demo's pelvis is too clean to pass for a real one, so the likeness is shown a few."""
+    scan, random, examples = Lattice.of_scan((80, 80, 20), (1.5, 1.5, 3.0)), np.random.default_rng(seed), []
+    for number in PHANTOM_SEEDS:
+        phantom = make_phantom(number, scan.shape, scan.spacing_mm)  # type: ignore[arg-type]
+        pose = Pose.of(torch.from_numpy(phantom.zones.array > 0), scan)
+        examples.append(Likeness.example(torch.from_numpy(phantom.t2.array), scan, pose, random))
+    return examples
 
 
 def _lessons(
