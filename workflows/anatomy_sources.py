@@ -108,7 +108,7 @@ def _outline_doubts(outline: JudgedOutline, expected: ExpectedDice | None, body_
     if not outline.is_convincing:
         yield "What was outlined looks only a little like an upright prostate; check that it is one."
     if expected and expected.gland < LOW_EXPECTED_DICE:
-        yield f"The gland's expected Dice is {expected.gland:.2f}, lower than nearly any other scan's; look at the outline."
+        yield f"The gland's expected Dice is {expected.gland:.2f}, which is unusually low; look at the outline."
 
 
 @dataclass(frozen=True)
