@@ -103,7 +103,7 @@ def test_a_gland_cut_off_by_the_field_of_view(scan):
 
 
 def test_a_poor_scan_lowers_the_expected_dice_until_a_person_draws_the_gland(scan, upright):
-    blurred = Volume(ndimage.gaussian_filter(scan.t2.array, (9, 9, 1)), scan.t2.affine)
+    blurred = Volume(ndimage.gaussian_filter(scan.t2.array, (8, 8, 1)), scan.t2.affine)
     before, report = upright.report["expected_dice"], segment(blurred).report
     assert report["expected_dice"]["gland"] < before["gland"] - 0.05
     assert 0.5 < before["pz"] < before["gland"] < 1
