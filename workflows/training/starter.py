@@ -36,9 +36,7 @@ def build_starter(
     hosts = LesionExamples(case for case in cases if case.name not in leave_out)
     patterns = list(_read_patterns(masks))
     synthetic = list(_synthesise(hosts, patterns, output_dir / "synthetic", np.random.default_rng(seed)))
-    description = (
-        f"{len(synthetic)} copies of {len(list(hosts.cases))} real studies, with synthetic lesions."
-    )
+    description = f"{len(synthetic)} copies of {len(list(hosts.cases))} real studies, with synthetic lesions."
     examples = LesionExamples(synthetic, description, synthetic=True)
     config = bundle.parse(
         "train_lesions",
