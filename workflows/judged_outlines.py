@@ -51,7 +51,10 @@ def judges_of(network: Any) -> Judges:
 
 @cache
 def _shipped_judges() -> Judges:
-    return Cascade.load(bundle.ROOT / "models" / "model.pt").judges
+    """They have a file of their own as well, since an export may replace the model."""
+    judges = Judges()
+    judges.load_state_dict(torch.load(bundle.ROOT / "models" / "judges.pt", weights_only=True))
+    return judges
 
 
 def outline_upright(steps: Steps, t2: Volume) -> JudgedOutline:

@@ -12,6 +12,7 @@ from zonehop.networks.pshop.trees import bytes_to_tensor, tensor_to_bytes
 from zonehop.networks.stages.poses import Pose
 from zonehop.studies.errors import InputError
 from zonehop.transforms.metatensors import lattice_of
+from zonehop.workflows.judged_outlines import judges_of
 
 SHIPPED = bundle.ROOT / "models" / "model.pt"
 
@@ -51,6 +52,10 @@ def test_the_number_of_threads_changes_no_bit(phantom):
 def test_the_shipped_model_is_small_and_has_no_gradients(network):
     assert SHIPPED.stat().st_size <= 10_000_000
     assert not list(network.parameters())
+
+
+def test_a_model_without_judges_is_lent_the_shipped_models(network):
+    torch.testing.assert_close(judges_of(Cascade()).state_dict(), network.judges.state_dict(), rtol=0, atol=0)
 
 
 def test_a_network_without_trees_refuses_whichever_loader_built_it(network, scan):

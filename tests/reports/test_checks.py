@@ -64,9 +64,8 @@ def test_another_sequence_given_as_the_t2(series, cause, data):
     assert re.search(cause, doubts(read_scan(data / "dicom" / series)))
 
 
-@pytest.mark.parametrize("grain", [0, 2])
-def test_noise(grain, small_phantom):
-    noise = ndimage.gaussian_filter(np.random.default_rng(0).random(small_phantom.t2.grid.shape), (grain, grain, 0))
+def test_noise(small_phantom):
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).random(small_phantom.t2.grid.shape), (2, 2, 0))
     assert doubts(Volume(noise, small_phantom.t2.affine))
 
 

@@ -43,7 +43,7 @@ def test_gland_masks_alone_train_a_repeatable_gland_model(zonehop, phantom_table
 
 def test_enough_patients_give_a_model_judges_of_its_own(zonehop, phantom_table, tmp_path, monkeypatch):
     monkeypatch.setattr(anatomy, "MIN_PATIENTS", 4)
-    for name, value in {"COPIES": 3, "MIN_OUTLINES": 4}.items():
+    for name, value in {"COPIES": 3, "PHANTOM_SEEDS": (), "MIN_OUTLINES": 4}.items():
         monkeypatch.setattr(judges, name, value)
     assert zonehop("train", "anatomy", phantom_table, "-o", tmp_path / "m.pt").status == 0
     assert all(len(weights) for weights in Cascade.load(tmp_path / "m.pt").judges.buffers())
