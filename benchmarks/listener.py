@@ -16,8 +16,9 @@ from pydicom.uid import generate_uid
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, evt
 
 from benchmarks.bench import Bench
+from benchmarks.lesions import stand_ins
 from benchmarks.tables import Table
-from benchmarks.timing import ZONEHOP
+from benchmarks.timing import ZONEHOP, run_process
 from zonehop.scripts.listener.peers import NO_DELAY
 
 QUIET_SECONDS, STUDIES = 1.0, 200
@@ -70,27 +71,31 @@ def _read(folder: Path) -> list[pydicom.Dataset]:
     return [pydicom.dcmread(path) for path in sorted(folder.rglob("*")) if path.is_file()]
 
 
-def latency(bench: Bench, *options: object) -> Table:
+def latency(bench: Bench) -> Table:
     """From the end of the quiet period to the last result's arrival, for each real study."""
-    seconds = []
+    yield "lesion models", "studies", "median seconds", "slowest"
+    for name, options in {"none": (), "`picai`": ("--lesion-models", stand_ins(bench))}.items():
+        seconds = list(_latencies(bench.data, bench.scratch / name.strip("`"), *options))
+        yield name, len(seconds), f"{np.median(seconds):.2f}", f"{max(seconds):.2f}"
+
+
+def _latencies(data: Path, output: Path, *options: object) -> Iterator[float]:
     with destination() as (pacs, received):
         settings = "--quiet-seconds", QUIET_SECONDS, "--send-to", f"PACS@127.0.0.1:{pacs}", *options
-        with listener(output := bench.scratch / "out", *settings) as (_, port):
-            for count, study in enumerate(sorted(bench.data.glob("dicom/ProstateX-*")), start=1):
+        with listener(output, *settings) as (_, port):
+            for count, study in enumerate(sorted(data.glob("dicom/ProstateX-*")), start=1):
                 store(_read(study), port)
                 quiet_ends = time.time() + QUIET_SECONDS
                 while output.with_suffix(".log").read_text().count("was sent") < count:
                     assert time.time() < quiet_ends + 120
                     time.sleep(0.05)
-                seconds.append(received[-1][0] - quiet_ends)
-    yield "studies", "median seconds", "slowest"
-    yield len(seconds), f"{np.median(seconds):.2f}", f"{max(seconds):.2f}"
+                yield received[-1][0] - quiet_ends
 
 
 def memory(bench: Bench) -> Table:
-    """One real study, sent again and again under new UIDs."""
+    """One real study, sent again and again under new UIDs; then `segment` on the spool, with nothing left to do."""
     images, marks = _read(bench.data / "dicom/ProstateX-0003"), {}
-    with listener(output := bench.scratch / "out", "--quiet-seconds", 0.2, "--keep-days", 0) as (process, port):
+    with listener(output := bench.scratch / "out", "--quiet-seconds", 0.5) as (process, port):
         for count in range(1, STUDIES + 1):
             study = generate_uid()
             for image in images:
@@ -101,6 +106,8 @@ def memory(bench: Bench) -> Table:
                     assert process.poll() is None
                     time.sleep(0.1)
                 marks[f"GB after {count} studies"] = f"{process.memory_info().rss / 1e9:.2f}"
+    seconds, _ = run_process(*ZONEHOP, "segment", bench.scratch / "out-spool", "-o", output)
+    marks["a cold rerun on them all"] = f"{seconds:.0f} s"
     yield list(marks)
     yield list(marks.values())
 
