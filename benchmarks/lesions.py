@@ -81,7 +81,7 @@ def picai_agreement(bench: Bench) -> Table:
     """The detector alone, from scans in memory to candidates. The reference reads the DICOM files with ITK."""
     from benchmarks.picai_reference import Reference, reference_candidates
 
-    reference, candidates = Reference(models := _stand_ins(bench)), Candidates(True, threshold=0, min_volume_ml=0)
+    reference, candidates = Reference(models := stand_ins(bench)), Candidates(True, threshold=0, min_volume_ml=0)
     detectors = {
         bfloat16: bundle.load_steps("picai_steps", models=models, bfloat16=bfloat16) for bfloat16 in (False, True)
     }
@@ -108,14 +108,14 @@ def picai_agreement(bench: Bench) -> Table:
 
 def picai_study(bench: Bench) -> Table:
     """Whole studies, from DICOM to every output. The first pays for the start-up, and is not counted."""
-    options = ("--lesion-models", _stand_ins(bench), "--device", "cpu", "--rtstruct", "-o", bench.scratch / "picai")
+    options = ("--lesion-models", stand_ins(bench), "--device", "cpu", "--rtstruct", "-o", bench.scratch / "picai")
     _, gigabytes = run_process(*ZONEHOP, "segment", *sorted(bench.data.glob("dicom/ProstateX-*")), *options)
     seconds = gaps_between((bench.scratch / "picai").glob("*/report.json"))
     yield "studies", "median seconds", "slowest", "peak GB"
     yield len(seconds), f"{np.median(seconds):.1f}", f"{seconds.max():.1f}", f"{gigabytes:.1f}"
 
 
-def _stand_ins(bench: Bench) -> Path:
+def stand_ins(bench: Bench) -> Path:
     from benchmarks.picai_reference import write_stand_ins
 
     return folder if (folder := bench.cache / "picai").exists() else write_stand_ins(folder)

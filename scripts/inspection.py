@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from zonehop.studies.case import Case
-from zonehop.studies.dicom.headers import Series
 from zonehop.studies.dicom.sequences import Kind, b_value, kind_of, plane_of
+from zonehop.studies.dicom.series import Series
 from zonehop.studies.errors import InputError, one_sentence
 from zonehop.studies.file_names import SEQUENCES
 from zonehop.studies.study import Study, read_study, reason_for

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from zonehop.studies.dicom.headers import Series, scan_series
+from zonehop.studies.dicom.headers import scan_series
 from zonehop.studies.dicom.privacy import Identity
+from zonehop.studies.dicom.series import Series
 from zonehop.studies.file_names import SEQUENCES
 from zonehop.studies.image_files import image_suffix
 from zonehop.studies.labels import MaskKind

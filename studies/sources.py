@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from zonehop.studies.dicom.choice import stack_for
-from zonehop.studies.dicom.headers import Series, scan_series
+from zonehop.studies.dicom.headers import scan_series
+from zonehop.studies.dicom.series import Series
 from zonehop.studies.dicom.stacking import read_series
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import require_file, visible_files

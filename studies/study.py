@@ -18,7 +18,6 @@ from zonehop.studies.diffusion import (
     b_values_beside,
     extrapolated,
     fitted_adc,
-    in_usual_adc_units,  # noqa: F401
     read_weighted,
 )
 from zonehop.studies.errors import InputError, one_sentence

@@ -13,7 +13,7 @@ from zonehop.reports.measurements import measure
 from zonehop.reports.report import Models, Report, SeriesUsed
 from zonehop.reports.result import Result
 from zonehop.studies.case import Case
-from zonehop.studies.dicom.headers import Series
+from zonehop.studies.dicom.series import Series
 from zonehop.studies.file_names import SEQUENCES
 from zonehop.studies.image_files import RESEARCH_USE
 from zonehop.studies.labels import MaskKind

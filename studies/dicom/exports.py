@@ -10,9 +10,9 @@ from typing import Any
 
 from zonehop.studies.case import Case
 from zonehop.studies.dicom.choice import choose_series
-from zonehop.studies.dicom.headers import Series
 from zonehop.studies.dicom.privacy import code_for
 from zonehop.studies.dicom.sequences import Kind, kind_of, plane_of
+from zonehop.studies.dicom.series import Series
 from zonehop.studies.listing import Listing
 
 

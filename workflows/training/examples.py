@@ -38,6 +38,11 @@ class Examples:
         if not self.cases:
             raise InputError(f"No case has a mask in a `{self.column}` column; add one for each case to train on.")
 
+    @property
+    def zones_from(self) -> Path | None:
+        """The model that gives the cases' zones, if the user chose one."""
+        return None
+
     def read(self, case: Case) -> dict[str, Any] | None:
         """The dictionary that `preprocessing` takes, with a `label` channel for each target; `None` to leave it out."""
         raise NotImplementedError
@@ -54,6 +59,10 @@ class LesionExamples(Examples):
     zone_models: Path | None = None
 
     preprocessing, column, targets = "lesion_preprocessing", "lesions", ("lesion",)
+
+    @property
+    def zones_from(self) -> Path | None:
+        return self.zone_models or self.model
 
     def read(self, case: Case) -> dict[str, Any] | None:
         """For training, the paper cuts the zones to the true gland."""

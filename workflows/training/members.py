@@ -83,7 +83,8 @@ class MemberTrainer:
             raise InputError(f"{self.output_dir} holds other models; choose another output folder.")
         cases = digest([(digest_case(case), case.patient) for case in self.cases.values()])
         init = self.origin and self.origin["trained_on"]
-        claim(self.workspace.root, {"cases": cases, "preset": asdict(self.preset), "seed": self.seed, "init": init})
+        job = {"cases": cases, "preset": asdict(self.preset), "seed": self.seed, "init": init}
+        claim(self.workspace.root, job | {"zones": self.examples.zones_from})
         folds = self._prepare()
         self._train()
         return {self.cases[name].name: fold for name, fold in folds.items()}
