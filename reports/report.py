@@ -121,6 +121,7 @@ class AnatomyModel(Value):
 
     preset: str
     trained_on: str
+    saw_this_scan: bool = False  # it records this T2 among its training scans
 
 
 class LesionModel(Value):

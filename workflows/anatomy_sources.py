@@ -15,7 +15,7 @@ from zonehop.networks.pshop.likeness import UPRIGHT
 from zonehop.reports.measurements import millilitres
 from zonehop.reports.report import AnatomyModel, ExpectedDice
 from zonehop.studies.case import Case
-from zonehop.studies.dicom.headers import Series
+from zonehop.studies.dicom.series import Series
 from zonehop.studies.errors import InputError
 from zonehop.studies.labels import MaskKind, Zone
 from zonehop.studies.masks import pz_is_in_front, read_gland, read_zones
@@ -23,6 +23,7 @@ from zonehop.studies.morphology import nearest_zones
 from zonehop.studies.sources import MaskSource, Source
 from zonehop.studies.study import Study
 from zonehop.studies.volume import Volume
+from zonehop.workflows.fingerprints import digest_source
 from zonehop.workflows.judged_outlines import LEAST_LIKENESS, JudgedOutline, judges_of, outline_upright
 from zonehop.workflows.steps import Steps
 
@@ -75,15 +76,17 @@ class AnatomyByModel:
 
     def __call__(self, study: Study) -> Anatomy:
         source, network = study.sources["t2"], self.steps.network
-        outline, body_part = outline_upright(self.steps, study.t2), _other_body_part(source)
+        outline, body_part = outline_upright(self.steps, study.scans), _other_body_part(source)
         if outline.likeness < LEAST_LIKENESS or (body_part and not outline.is_convincing):
             raise NoProstateError(f"{source} shows no prostate that could be found; check that it is a pelvic T2.")
         expected_dice, confidence = _expected_dice(outline, judges_of(network)), outline.meta.get(CONFIDENCE)
         outline_doubts = tuple(_outline_doubts(outline, expected_dice, body_part))
+        seen = getattr(network, "training_t2s", ())  # an nnU-Net records none
+        saw_this_scan = bool(seen) and digest_source(source) in seen
         return Anatomy(
             _gland_of(outline.labels),
             outline.labels if network.finds_zones else None,
-            AnatomyModel(preset=network.preset, trained_on=network.trained_on),
+            AnatomyModel(preset=network.preset, trained_on=network.trained_on, saw_this_scan=saw_this_scan),
             None if confidence is None else round(float(confidence), 3),
             (TURNED,) * (outline.turn != UPRIGHT) + outline_doubts,
             expected_dice,

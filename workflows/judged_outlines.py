@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 
 from zonehop import bundle
@@ -57,9 +59,9 @@ def _shipped_judges() -> Judges:
     return judges
 
 
-def outline_upright(steps: Steps, t2: Volume) -> JudgedOutline:
+def outline_upright(steps: Steps, scans: Mapping[str, Volume]) -> JudgedOutline:
     """The outline of the scan as it lies, unless that is in doubt and a turned scan gives a convincing one."""
-    given = _outline(steps, t2, UPRIGHT)
+    given = _outline(steps, scans, UPRIGHT)
     if given.likeness >= max(LEAST_LIKENESS, *given.likenesses.values()):
         return given
     tried = {UPRIGHT: given}
@@ -67,15 +69,19 @@ def outline_upright(steps: Steps, t2: Volume) -> JudgedOutline:
         # An outline made the wrong way up mostly still lies on the gland, and so shows which way is right.
         hints = [(score, one.turn.then(turn)) for one in tried.values() for turn, score in one.likenesses.items()]
         _, turn = max((hint for hint in hints if hint[1] not in tried), key=lambda hint: hint[0])
-        tried[turn] = latest = _outline(steps, t2, turn)
+        tried[turn] = latest = _outline(steps, scans, turn)
         if latest.is_convincing and latest.likeness > given.likeness:
             return latest
     return given
 
 
-def _outline(steps: Steps, t2: Volume, turn: Turn) -> JudgedOutline:
+def _outline(steps: Steps, scans: Mapping[str, Volume], turn: Turn) -> JudgedOutline:
+    t2 = scans["t2"]
     scan = Volume(t2.array, turn.of_affine(t2.affine))
-    predicted = steps({"image": scan})["pred"]
+    # A model may read the other sequences too, so they turn with the T2.
+    world = scan.affine @ np.linalg.inv(t2.affine)
+    turned = scans if turn == UPRIGHT else {name: Volume(one.array, world @ one.affine) for name, one in scans.items()}
+    predicted = steps({**turned, "image": scan})["pred"]
     [labels] = to_volumes(predicted)
     likenesses = likenesses_of(scan, labels, judges_of(steps.network))
     return JudgedOutline(Volume(labels.array, t2.affine), predicted.meta, turn, likenesses)

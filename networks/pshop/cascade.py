@@ -57,6 +57,7 @@ class Cascade(nn.Module):
     def __init__(self, settings: Settings = DEFAULT) -> None:
         super().__init__()
         self.trained_on = ""
+        self.training_t2s: list[str] = []  # their fingerprints
         self._build(settings)
         self.judges = Judges()
 
@@ -162,10 +163,10 @@ class Cascade(nn.Module):
         return {name: [one for case in by_case for stage, one in case if stage == name] for name in self.stages}
 
     def get_extra_state(self) -> torch.Tensor:
-        return bytes_to_tensor(header_of(self.settings, self.trained_on))
+        return bytes_to_tensor(header_of(self.settings, self.trained_on, self.training_t2s))
 
     def set_extra_state(self, state: torch.Tensor) -> None:
-        settings, self.trained_on = read_header(tensor_to_bytes(state))
+        settings, self.trained_on, self.training_t2s = read_header(tensor_to_bytes(state))
         # torch loads a module before its children, so the new stages receive their state next.
         self._build(settings)
 

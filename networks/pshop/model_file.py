@@ -14,15 +14,14 @@ from zonehop.studies.errors import InputError
 FORMAT_VERSION = 3
 
 
-def header_of(settings: Settings, trained_on: str) -> bytes:
+def header_of(settings: Settings, trained_on: str, training_t2s: list[str]) -> bytes:
     """A model's header, as JSON."""
-    return json.dumps(
-        {"format_version": FORMAT_VERSION, "settings": asdict(settings), "trained_on": trained_on}
-    ).encode()
+    origin = {"trained_on": trained_on, "training_t2s": training_t2s}
+    return json.dumps({"format_version": FORMAT_VERSION, "settings": asdict(settings), **origin}).encode()
 
 
-def read_header(content: bytes) -> tuple[Settings, str]:
-    """A model's settings, and what it was trained on."""
+def read_header(content: bytes) -> tuple[Settings, str, list[str]]:
+    """A model's settings, what it was trained on, and those T2s' fingerprints."""
     header = json.loads(content)
     if (version := header["format_version"]) not in (2, FORMAT_VERSION):
         remedy = "upgrade zonehop" if version > FORMAT_VERSION else "train it again"
@@ -31,7 +30,7 @@ def read_header(content: bytes) -> tuple[Settings, str]:
         )
     try:
         settings = _from_version_2(header["settings"]) if version == 2 else header["settings"]
-        return TypeAdapter(Settings).validate_python(settings), header["trained_on"]
+        return TypeAdapter(Settings).validate_python(settings), header["trained_on"], header.get("training_t2s", [])
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(

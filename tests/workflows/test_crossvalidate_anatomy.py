@@ -79,3 +79,6 @@ def test_by_site_leaves_out_one_whole_site(zonehop, phantom_table, tmp_path):
     assert zonehop("crossvalidate", "anatomy", phantom_table, "-o", tmp_path, "--by-site", "--fold", 1).status == 0
     assert {(row["case"], row["site"]) for row in rows_of(tmp_path / "cases.csv")} == {("p1", "B"), ("p3", "B")}
     assert Cascade.load(tmp_path / "fold_1/model.pt").trained_on.startswith("2 T2 scans from 1 site,")
+    zonehop("segment", phantom_table, "--model", tmp_path / "fold_1/model.pt", "-o", tmp_path / "all")
+    zonehop("evaluate", tmp_path / "all", phantom_table, "-o", tmp_path / "scores")
+    assert {row["case"] for row in rows_of(tmp_path / "scores/cases.csv") if row["training_case"]} == {"p0", "p2"}

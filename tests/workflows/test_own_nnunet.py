@@ -13,7 +13,7 @@ from zonehop import InputError, bundle, segment
 from zonehop.networks.nnunet import OwnNetwork
 from zonehop.networks.nnunet.folders import RESULTS
 from zonehop.scripts.hosts.export import export
-from zonehop.studies.members import PZ_ALL, TZ_T2
+from zonehop.studies.members import PZ_ADC_DWI, PZ_ALL, TZ_T2
 from zonehop.studies.synthetic.phantom import make_phantom
 from zonehop.workflows.segment import load_pipeline
 
@@ -63,6 +63,13 @@ def test_a_gland_model_gives_the_anatomy(case, tmp_path):
     np.testing.assert_array_equal(
         gland.numpy()[abs(expected - 0.5) > 0.01], (expected > 0.5)[abs(expected - 0.5) > 0.01]
     )
+
+
+def test_an_anatomy_model_gets_the_adc_that_it_takes(case, tmp_path):
+    folder = foreign(tmp_path, PZ_ADC_DWI, channel_names={"0": "T2", "1": "ADC"}, labels={"background": 0, "gland": 1})
+    with pytest.raises(InputError, match="has no ADC"):
+        segment(case.t2, zone_models=folder)
+    assert segment(case.t2, adc=case.dwi, zone_models=folder).report["models"]["anatomy"]["preset"] == "nnU-Net"
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def is_training_case(report: Report) -> bool:
     if not (model := report.models.anatomy):
         return False
     # A refined model's description starts with that of the model that it came from.
-    return any(
+    return model.saw_this_scan or any(
         model.trained_on.startswith(trained_on) and report.fingerprints.get("t2") in scans
         for trained_on, scans in shipped_training_cases().items()
     )

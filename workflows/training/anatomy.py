@@ -23,6 +23,7 @@ from zonehop.studies.case_tables import require_sound
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import keep_aside
 from zonehop.transforms import RandAcquisitiond
+from zonehop.workflows.fingerprints import digest_source
 from zonehop.workflows.training.judges import MIN_PATIENTS, fit_judges
 
 MAX_COPIES = 32
@@ -101,6 +102,7 @@ class AnatomyTrainer:
             self.network.trained_on = describe(cases)
             if len({case.patient for case in cases}) >= MIN_PATIENTS:
                 self.fit_judges()
+        self.network.training_t2s += [digest_source(case.t2) for case in cases]
         save_model(self.network, Path(self.model_file))
         return self.network
 
