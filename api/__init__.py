@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from zonehop.workflows.segment import segment, segment_many
     from zonehop.workflows.transform import Segmentd
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "Segmentd", "segment", "segment_many"]
 
 

@@ -294,7 +294,7 @@ evaluator:
   workers: "@pool"
   columns: "@columns"
   key: "@key"
-initialize:
-  - $end_cleanly_on_sigterm()
+# There is no `initialize`: MONAI would run it before it puts an export's own code on the path.
 run:
+  - $end_cleanly_on_sigterm()
   - $exit_on_failures(@evaluator.run())

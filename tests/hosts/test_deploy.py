@@ -90,7 +90,7 @@ def test_packaging_goes_as_far_as_docker(python, app, tmp_path):
     holoscan = {"wheel-version": "4.2.0", "debian-version": "4.2.0", "base-images": images, "build-images": builders}
     probes = dict.fromkeys(("linux/amd64", "linux/arm64"), "probe")
     (tmp_path / "sources.json").write_text(json.dumps({"4.2.0": {"holoscan": holoscan, "health-probes": probes}}))
-    arguments = ("package", app, "-c", app / "app.yaml", "-t", "zonehop:0.1.0", "--platform", "x86_64")
+    arguments = ("package", app, "-c", app / "app.yaml", "-t", "zonehop:0.2.0", "--platform", "x86_64")
     run = python("-c", WITHOUT_DOCKER, tmp_path / "context", *arguments, "--source", tmp_path / "sources.json")
     assert run.returncode == 0, run.stderr[-3000:]
     assert "requirements.txt" in (tmp_path / "context/Dockerfile").read_text()

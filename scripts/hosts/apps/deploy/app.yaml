@@ -1,7 +1,7 @@
 application:
   title: zonehop
   description: Prostate gland, zones and suspected lesions from MRI. Research use only.
-  version: 0.1.0
+  version: 0.2.0
   inputFormats: [file]
   outputFormats: [file]
 
