@@ -1,4 +1,4 @@
-"""The lesion detectors beside their references, and the starter's false lesions."""
+"""The lesion detectors beside their references."""
 
 from __future__ import annotations
 
@@ -15,19 +15,16 @@ from benchmarks.references import NNUNET_PREDICT, stock_and_own_masks
 from benchmarks.tables import Table
 from benchmarks.timing import ZONEHOP, gaps_between, run_process, timed
 from zonehop import bundle
-from zonehop.metrics.lesions import count_lesions
 from zonehop.metrics.overlap import dice
 from zonehop.networks.nnunet.presets import PRESETS
 from zonehop.studies.discovery import find_cases
 from zonehop.studies.files import write_atomically
-from zonehop.studies.lesion_truth import read_true_lesions
 from zonehop.studies.members import ENSEMBLES
 from zonehop.studies.study import read_study
 from zonehop.studies.synthetic.phantom import make_phantom
 from zonehop.transforms.metatensors import to_volumes
 from zonehop.workflows.lesion_sources import Candidates
 from zonehop.workflows.segment import load_pipeline
-from zonehop.workflows.training.starter import build_starter
 
 STUDY = "dicom/ProstateX-0005"
 
@@ -61,20 +58,6 @@ def _beside_stock(models: Path, studies: list[Path], scratch: Path) -> Table:
     agreement = ", ".join(f"{dice(a, b):.3f}" for _, a, b in runs)
     yield "studies", "seconds", "`nnUNetv2_predict`", "times as fast", "Dice between each member's two masks"
     yield len(studies), f"{ours:.1f}", f"{stock:.1f}", f"{stock / ours:.1f}", agreement
-
-
-def starter_false_lesions(bench: Bench) -> Table:
-    """Ensemble 4, trained anew without each patient in turn. That takes about three minutes a patient."""
-    cases = [case for case in bench.cases if case.lesions]
-    yield "left out", "true lesions", "found", "false lesions"
-    for case in cases:
-        folder = bench.cache / f"starter-without-{case.name}"
-        if not (folder / "starter").exists():
-            build_starter(cases, bench.data / "lesion-masks", [case.name], folder, 0, ensemble="4")
-        found = load_pipeline(lesion_models=folder / "starter")(case.with_masks(())).lesions
-        assert found
-        counts = count_lesions(found.array > 0, np.asarray(read_true_lesions(case, found.grid)) > 0)
-        yield case.name, counts.true, counts.true - counts.missed, counts.spurious
 
 
 def picai_agreement(bench: Bench) -> Table:
@@ -162,7 +145,6 @@ def own_nnunet(bench: Bench) -> Table:
 
 TABLES = {
     "starter": starter,
-    "starter-false-lesions": starter_false_lesions,
     "full-size": full_size,
     "picai-agreement": picai_agreement,
     "picai-study": picai_study,

@@ -27,9 +27,7 @@ COPIES = 160
 LESIONS_IN_A_COPY = (0, 0, 1, 1, 2, 2, 3)
 
 
-def build_starter(
-    cases: list[Case], masks: Path, leave_out: Sequence[str], output_dir: Path, seed: int, ensemble: str = "all"
-) -> None:
+def build_starter(cases: list[Case], masks: Path, leave_out: Sequence[str], output_dir: Path, seed: int) -> None:
     """Train in `output_dir/training`, and put the files worth shipping in `output_dir/starter`."""
     if strangers := set(leave_out) - {case.name for case in cases}:
         raise InputError(f"There is no case {min(strangers)} to leave out; check the name.")
@@ -41,14 +39,14 @@ def build_starter(
     config = bundle.parse(
         "train_lesions",
         examples=examples,
-        ensemble=ensemble,
+        ensemble="all",
         preset="small",
         margin_mm=0,  # painted lesions end at the outline
         output_dir=output_dir / "training",
         seed=seed,
     )
     config.get_parsed_content("trainer").run()
-    for member in members_of(ensemble):
+    for member in members_of("all"):
         MemberFolder.open(output_dir / "training", member).export(output_dir / "starter", torch.float16)
 
 
