@@ -15,8 +15,9 @@ $(INSTALLED): pyproject.toml
 demo: $(INSTALLED)
 	$(BIN)/zonehop demo
 
+# One thread each: two trainings whose threads wait for each other on the same cores slow to a crawl.
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # Label needs pydicom 2 and Deploy pydicom 3, so each gets an environment, built as its users build it.
 .venv-%/installed: $(INSTALLED) scripts/hosts/apps/%/requirements.txt
