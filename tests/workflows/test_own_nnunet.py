@@ -69,7 +69,9 @@ def test_an_anatomy_model_gets_the_adc_that_it_takes(case, tmp_path):
     folder = foreign(tmp_path, PZ_ADC_DWI, channel_names={"0": "T2", "1": "ADC"}, labels={"background": 0, "gland": 1})
     with pytest.raises(InputError, match="has no ADC"):
         segment(case.t2, zone_models=folder)
-    assert segment(case.t2, adc=case.dwi, zone_models=folder).report["models"]["anatomy"]["preset"] == "nnU-Net"
+    # With an ADC it runs. These weights find lesions, so the judges refuse what it calls a gland.
+    with pytest.raises(InputError, match="shows no prostate"):
+        segment(case.t2, adc=case.dwi, zone_models=folder)
 
 
 @pytest.mark.parametrize(
