@@ -129,7 +129,8 @@ def test_corrections_retrain_the_model_that_infers_next(server, app, studies, tm
     )
 
 
-def test_it_segments_a_series_from_a_dicomweb_store(label_python, app, data, program, tmp_path, monkeypatch):
+def test_it_segments_a_series_from_a_dicomweb_store(label_python, data, program, tmp_path, monkeypatch):
+    [app] = export("label", tmp_path / "app", None, None, "4")  # the shared app may have refined its model
     series = data / "dicom/ProstateX-0003/03"
     monkeypatch.setenv("HOME", str(tmp_path))  # Label keeps what it fetches there
     with orthanc(program("Orthanc"), tmp_path) as pacs:
