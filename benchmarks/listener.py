@@ -1,4 +1,4 @@
-"""The listener: how soon its results arrive, and whether its memory stays flat."""
+"""The listener: how soon its results arrive."""
 
 from __future__ import annotations
 
@@ -12,16 +12,15 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pydicom
-from pydicom.uid import generate_uid
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, evt
 
 from benchmarks.bench import Bench
 from benchmarks.lesions import stand_ins
 from benchmarks.tables import Table
-from benchmarks.timing import ZONEHOP, run_process
+from benchmarks.timing import ZONEHOP
 from zonehop.scripts.listener.peers import NO_DELAY
 
-QUIET_SECONDS, STUDIES = 1.0, 200
+QUIET_SECONDS = 1.0
 
 
 @contextmanager
@@ -92,24 +91,4 @@ def _latencies(data: Path, output: Path, *options: object) -> Iterator[float]:
                 yield received[-1][0] - quiet_ends
 
 
-def memory(bench: Bench) -> Table:
-    """One real study, sent again and again under new UIDs; then `segment` on the spool, with nothing left to do."""
-    images, marks = _read(bench.data / "dicom/ProstateX-0003"), {}
-    with listener(output := bench.scratch / "out", "--quiet-seconds", 0.5) as (process, port):
-        for count in range(1, STUDIES + 1):
-            study = generate_uid()
-            for image in images:
-                image.StudyInstanceUID, image.PatientID = study, f"p{count}"
-            store(images, port)
-            if count in (20, STUDIES // 2, STUDIES):
-                while not (output / f"p{count}/report.json").exists():
-                    assert process.poll() is None
-                    time.sleep(0.1)
-                marks[f"GB after {count} studies"] = f"{process.memory_info().rss / 1e9:.2f}"
-    seconds, _ = run_process(*ZONEHOP, "segment", bench.scratch / "out-spool", "-o", output)
-    marks["a cold rerun on them all"] = f"{seconds:.0f} s"
-    yield list(marks)
-    yield list(marks.values())
-
-
-TABLES = {"listener": latency, "listener-memory": memory}
+TABLES = {"listener": latency}
