@@ -1,6 +1,8 @@
 """Start the app for this computer alone: `python start.py STUDIES [--port 8000]`."""
 
+import os
 import sys
+import sysconfig
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +19,8 @@ def start(
     """Serve the scans in STUDIES: a folder, or the address of a DICOMweb store."""
     # By default Label listens on every interface, and lets any web page read from it.
     settings.MONAI_LABEL_CORS_ORIGINS = [f"http://127.0.0.1:{port}", *(allow_origin or ())]
+    # For a DICOMweb store, Label downloads dcmqi unless it finds this environment's copy on the path.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     app = str(Path(__file__).parent)
     sys.argv[1:] = ["start_server", "--app", app, "--studies", studies, "--host", "127.0.0.1", "--port", str(port)]
     Main().run()
