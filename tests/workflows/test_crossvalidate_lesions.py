@@ -8,10 +8,11 @@ from support import RELEASED, load, rows_of, save
 
 from zonehop import bundle, segment
 from zonehop.networks.nnunet.presets import PRESETS
+from zonehop.studies.members import ALL_MEMBERS
 from zonehop.studies.synthetic.phantom import make_phantom
 from zonehop.studies.volume import Volume
-from zonehop.workflows.evaluation.crossvalidate_lesions import predict_held_out
 from zonehop.workflows.training.examples import LesionExamples
+from zonehop.workflows.training.held_out import predict
 
 COLUMNS = ("t2", "adc", "dwi", "zones", "lesions")
 
@@ -22,8 +23,8 @@ def test_nonsense_for_a_held_out_cases_true_gland_changes_no_prediction(small_ph
     for name, mask in {"true": gland, "nonsense": np.roll(gland, 15, axis=0)}.items():
         case = replace(case, gland=save(Volume(mask.view("u1"), small_phantom.t2.affine), tmp_path / f"{name}.nii.gz"))
         examples = LesionExamples([case])
-        predict_held_out([case], examples, tmp_path / name, models=bundle.ROOT / "models/starter")
-        maps.append([load(path) for path in sorted(tmp_path.glob(f"{name}/*/predictions/p/*"))])
+        [held_out] = predict([case], examples, ALL_MEMBERS, models=bundle.ROOT / "models/starter")
+        maps.append([probability.array for probability in held_out.probabilities.values()])
         zones_in_training.append(examples.read(case)["zones"].array)
     assert (len(maps[0]), np.max(maps[0]) > 0.5) == (5, True)
     np.testing.assert_array_equal(*maps)

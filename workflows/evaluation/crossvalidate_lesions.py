@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from zonehop import bundle
 from zonehop.metrics.statistics import describe
 from zonehop.reports.spreadsheets import csv_text
-from zonehop.studies.case import Case
 from zonehop.studies.files import write_atomically
 from zonehop.studies.image_files import nifti_bytes
-from zonehop.studies.members import ALL_MEMBERS, ENSEMBLES
-from zonehop.transforms import Disjunction
-from zonehop.transforms.metatensors import to_volumes
+from zonehop.studies.members import ENSEMBLES
 from zonehop.workflows.evaluation.compare import PAGE, compare
 from zonehop.workflows.evaluation.mask_sets import find_masks
 from zonehop.workflows.evaluation.pairing import pair_cases
 from zonehop.workflows.evaluation.terminal import summary_lines
 from zonehop.workflows.output.guarded import GuardedFolder
-from zonehop.workflows.training.examples import LesionExamples
+from zonehop.workflows.training.held_out import HeldOut, by_their_folds
 
 
 def crossvalidate_lesions(output_dir: Path, **options: Any) -> Iterator[str]:
@@ -33,10 +29,9 @@ def crossvalidate_lesions(output_dir: Path, **options: Any) -> Iterator[str]:
     config = bundle.parse("train_lesions", output_dir=output_dir / "models", ensemble="all", **options)
     trainer = config.get_parsed_content("trainer")
     folds = trainer.run()
-    for fold in sorted(set(folds.values())):
-        held_out = [case for case in trainer.cases.values() if folds.get(case.name) == fold]
-        models = {"models": trainer.workspace.root, "fold": fold, "device": trainer.device}
-        predict_held_out(tqdm(held_out, desc=f"Fold {fold}", unit="case"), trainer.examples, output_dir, **models)
+    missing = {name: fold for name, fold in folds.items() if not _truth_file(output_dir, name).exists()}
+    for held_out in by_their_folds(trainer, missing):
+        _save(held_out, output_dir)
     columns = {case.name: {**case.columns, "fold": str(folds.get(case.name))} for case in trainer.cases.values()}
     truth = [replace(masks, columns=columns[masks.name]) for masks in find_masks(output_dir / "truth")]
     folders, rates = [_folder(output_dir, ensemble) for ensemble in ENSEMBLES], []
@@ -73,25 +68,15 @@ def _folder(output_dir: Path, ensemble: str) -> Path:
     return output_dir / (f"ensemble_{ensemble}" if ensemble.isdigit() else ensemble)
 
 
-def predict_held_out(cases: Iterable[Case], examples: LesionExamples, output_dir: Path, **models: Any) -> None:
-    """Every member predicts each case once; the ensembles are disjunctions of those five maps.
+def _truth_file(output_dir: Path, case: str) -> Path:
+    return output_dir / "truth" / case / "lesions.nii.gz"
 
-    `models` are the keys of inference.yaml that choose the members' weights.
-    """
-    config = bundle.parse("inference", ensemble="all", **models)
-    steps, restrict = config.get_parsed_content("lesion_steps"), config.get_parsed_content("restrict")
-    for case in cases:
-        if (truth := output_dir / "truth" / case.name / "lesions.nii.gz").exists():
-            continue
-        data = examples.read_held_out(case)
-        assert data
-        label, zones = data.pop("label"), data["zones"]
-        predicted = restrict(steps.infer(data))
-        for ensemble, members in ENSEMBLES.items():
-            [probability] = to_volumes(
-                Disjunction()(predicted["pred"][[ALL_MEMBERS.index(member) for member in members]])
-            )
-            path = _folder(output_dir, ensemble) / "predictions" / case.name / "lesion_probability.nii.gz"
-            write_atomically(path, nifti_bytes(probability.pasted(label.grid)))
-        write_atomically(truth.with_name("zones.nii.gz"), nifti_bytes(zones))
-        write_atomically(truth, nifti_bytes(label))  # last, so that it marks the case as done
+
+def _save(held_out: HeldOut, output_dir: Path) -> None:
+    name = held_out.case.name
+    for ensemble, probability in held_out.probabilities.items():
+        path = _folder(output_dir, ensemble) / "predictions" / name / "lesion_probability.nii.gz"
+        write_atomically(path, nifti_bytes(probability.pasted(held_out.truth.grid)))
+    truth = _truth_file(output_dir, name)
+    write_atomically(truth.with_name("zones.nii.gz"), nifti_bytes(held_out.zones))
+    write_atomically(truth, nifti_bytes(held_out.truth))  # last, so that it marks the case as done

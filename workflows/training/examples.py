@@ -47,6 +47,10 @@ class Examples:
         """The dictionary that `preprocessing` takes, with a `label` channel for each target; `None` to leave it out."""
         raise NotImplementedError
 
+    def read_held_out(self, case: Case) -> dict[str, Any] | None:
+        """As `read`, with inputs that owe nothing to the case's truth."""
+        return self.read(case)
+
 
 @dataclass
 class LesionExamples(Examples):
@@ -72,7 +76,6 @@ class LesionExamples(Examples):
         return data
 
     def read_held_out(self, case: Case) -> dict[str, Any] | None:
-        """As `read`, with zones that owe nothing to the case's true gland."""
         study = read_study(case)
         try:
             study.require_diffusion()

@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
-from tqdm import tqdm
 
-from zonehop import bundle
 from zonehop.metrics.lesions import LesionCounts, count_lesions
 from zonehop.metrics.overlap import dice
 from zonehop.networks.nnunet.folders import MemberFolder
-from zonehop.studies.members import ENSEMBLES
-from zonehop.studies.volume import Volume
-from zonehop.transforms.metatensors import to_volumes
 from zonehop.workflows.lesion_sources import Candidates
+from zonehop.workflows.training.held_out import HeldOut, by_their_folds, ensembles_within
 from zonehop.workflows.training.members import MemberTrainer
 
 # Fewer than these say too little to lift a caveat.
@@ -30,9 +24,9 @@ def validate(trainer: MemberTrainer, folds: dict[str, int]) -> list[str]:
     """
     members = [MemberFolder.open(trainer.workspace.root, member) for member in trainer.members]
     figures, synthetic = members[0].record["validation"], members[0].record["synthetic"]
-    ensembles = [name for name, own in ENSEMBLES.items() if set(own) <= set(trainer.members)]
+    ensembles = ensembles_within(trainer.members)
     if trainer.preset.folds > 1 and not set(ensembles) <= set(figures):
-        outcomes = list(_held_out(trainer, folds, ensembles))
+        outcomes = [(one.case.patient, _score(one)) for one in by_their_folds(trainer, folds)]
         figures = figures | {name: _describe(name, [one[name] for _, one in outcomes]) for name in ensembles}
         with_lesions = {patient for patient, one in outcomes if one[ensembles[0]][0].true}
         is_enough = len(dict(outcomes)) >= LEAST_PATIENTS and len(with_lesions) >= LEAST_WITH_LESIONS
@@ -48,29 +42,13 @@ def validate(trainer: MemberTrainer, folds: dict[str, int]) -> list[str]:
     return lines
 
 
-def _held_out(
-    trainer: MemberTrainer, folds: dict[str, int], ensembles: list[str]
-) -> Iterator[tuple[str, dict[str, tuple[LesionCounts, float]]]]:
-    """For each case, its patient and each ensemble's lesion counts and Dice, by the fold that never saw it."""
-    models, members = trainer.workspace.root, tuple(trainer.members)
-    for fold in sorted(set(folds.values())):
-        config = bundle.parse("inference", models=models, members=members, fold=fold, device=trainer.device)
-        steps, restrict = config.get_parsed_content("lesion_steps"), config.get_parsed_content("restrict")
-        cases = [case for case in trainer.cases.values() if folds.get(case.name) == fold]
-        for case in tqdm(cases, desc=f"Validating fold {fold}", unit="case"):
-            data = trainer.examples.read_held_out(case)  # type: ignore[attr-defined]
-            label = data.pop("label")
-            maps = dict(zip(trainer.members, to_volumes(restrict(steps.infer(data))["pred"]), strict=True))
-            yield (
-                case.patient,
-                {name: _score([maps[member] for member in ENSEMBLES[name]], label) for name in ensembles},
-            )
-
-
-def _score(maps: list[Volume], label: Volume) -> tuple[LesionCounts, float]:
-    probability = Volume(np.max([one.array for one in maps], axis=0), maps[0].affine)
-    found, truth = Candidates()(probability).numbers.pasted(label.grid, nearest=True).array > 0, label.array > 0
-    return count_lesions(found, truth), dice(found, truth)
+def _score(held_out: HeldOut) -> dict[str, tuple[LesionCounts, float]]:
+    """Each ensemble's lesion counts and Dice."""
+    truth, scores = held_out.truth.array > 0, {}
+    for name, probability in held_out.probabilities.items():
+        found = Candidates()(probability).numbers.pasted(held_out.truth.grid, nearest=True).array > 0
+        scores[name] = count_lesions(found, truth), dice(found, truth)
+    return scores
 
 
 def _describe(ensemble: str, outcomes: list[tuple[LesionCounts, float]]) -> str:
