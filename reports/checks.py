@@ -10,6 +10,7 @@ from zonehop.reports.completeness import share_cut_off, share_in_void, slice_dis
 from zonehop.reports.measurements import millilitres
 from zonehop.studies.surroundings import Surroundings
 from zonehop.studies.volume import Volume
+from zonehop.transforms.threads import side_by_side
 
 PLAUSIBLE_GLAND_ML = (10, 400)
 LOW_CONFIDENCE = 0.72
@@ -49,10 +50,12 @@ def _check_gland(gland: Volume, confidence: float | None) -> Iterator[str]:
 
 
 def _check_completeness(near: Surroundings) -> Iterator[str]:
-    if (shares := share_cut_off(near)).max() > CUT_OFF_SHARE:
+    measures = [slice_disorder, share_cut_off, share_in_void]
+    disorder, shares, in_void = side_by_side(lambda measure: measure(near), measures)
+    if shares.max() > CUT_OFF_SHARE:
         edge = SIDES[shares.argmax()]
         yield f"The gland is cut off at the scan's {edge}, so its volume is too low; give a scan that covers it."
-    elif share_in_void(near) > VOID_SHARE:
+    elif in_void > VOID_SHARE:
         yield "A void in the signal, as from an implant, reaches the gland and may hide part of it; look at it."
-    if slice_disorder(near) > DISORDER:
+    if disorder > DISORDER:
         yield "Neighbouring slices do not match, as when they are out of order; convert the series again."

@@ -81,4 +81,5 @@ def quick_settings(preset):
             window = replace(window, voxels=(48, 48, None), voxel_mm=(2.0 if name == "zones" else None,) * 2 + (3.0,))
         decoder = replace(stage.decoder, boosting=replace(stage.decoder.boosting, **few))
         stages[name] = replace(stage, window=window, decoder=decoder)
-    return replace(settings, training_scans=min(settings.training_scans, 24), **stages)
+    divider = settings.divider and replace(settings.divider, scans=4)
+    return replace(settings, training_scans=min(settings.training_scans, 24), divider=divider, **stages)

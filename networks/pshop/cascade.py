@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,6 +18,7 @@ from torch.utils.data import default_collate
 from tqdm import tqdm
 
 from zonehop.networks.baselines import NetworkStage
+from zonehop.networks.pshop.divider import Divider, Division
 from zonehop.networks.pshop.inputs import require_preprocessed
 from zonehop.networks.pshop.judges import Judges, gland_evidence, pz_evidence, soft_dice
 from zonehop.networks.pshop.model_file import header_of, read_header
@@ -23,7 +26,7 @@ from zonehop.networks.pshop.settings import DEFAULT, Settings
 from zonehop.networks.pshop.surfaces.outliner import Outliner
 from zonehop.networks.pshop.trees import bytes_to_tensor, tensor_to_bytes
 from zonehop.networks.pshop.voxels.stage import PSHop
-from zonehop.networks.stages.protocol import Stage
+from zonehop.networks.stages.protocol import Finding, Stage
 from zonehop.studies.errors import InputError
 from zonehop.studies.files import require_checksums, write_atomically
 from zonehop.transforms.lattice import Lattice
@@ -40,15 +43,15 @@ STAGES: dict[str, Callable[[Any, int], Stage]] = {
 
 # A preprocessed image and its soft masks: the gland alone, or PZ and TZ.
 TrainingScan = tuple[MetaTensor, MetaTensor]
-# Called once, perhaps in another thread, for a case's scan and its augmented copies.
+# Called, perhaps in another thread, for a case's scan and its augmented copies.
 TrainingCase = Callable[[], Iterable[TrainingScan]]
 
 
 class Cascade(nn.Module):
     """An anatomy model: up to three stages that locate the gland, outline it, and divide it into PZ and TZ.
 
-    In the default one, PSHop locates and surfaces outline. Its state dict is its file format: tensors only, with
-    the header as JSON in `_extra_state`.
+    In the default one, PSHop locates, surfaces outline, and a `Divider` corrects the border between the zones.
+    Its state dict is its file format: tensors only, with the header as JSON in `_extra_state`.
 
     Args:
         settings: its design. It needs `fit` before use; `Cascade.load(path)` gives a trained one.
@@ -65,6 +68,7 @@ class Cascade(nn.Module):
         self.settings = settings
         stages = {name: STAGES[one.kind](one, 2 if name == "zones" else 1) for name, one in settings.stages().items()}
         self.stages = nn.ModuleDict(stages)
+        self.divider = settings.divider and Divider(settings.divider)
 
     @property
     def preset(self) -> str:
@@ -107,11 +111,11 @@ class Cascade(nn.Module):
             image, scan, affine = given, Lattice.of_scan(given.shape[1:], self.settings.spacing_mm), None
         image = image.float().cpu()  # trees run on the CPU
         require_preprocessed(image, affine, self.settings.preprocessing)
-        located = self.stage("locate").find_gland(image, scan, []) if self.settings.locate else None
-        found = self.stage("gland").find_gland(image, scan, located.poses if located else [])
-        zones = gland = found.probability
-        if self.finds_zones:
-            zones = gland * self.stage("zones").find_zones(image, scan, found.poses[0], gland)
+        located, found, shares = self._run_stages(image, scan)
+        gland = found.probability
+        if self.divider:
+            shares = self.divider(Division(image[0], scan, gland[0], shares[1]))
+        zones = gland * shares
         # The outliner assumes that a gland is there, so locating gets an equal say.
         notes = {CONFIDENCE: soft_dice((gland + located.probability) / 2 if located else gland, gland > 0.5)}
         if found.trace:
@@ -121,30 +125,61 @@ class Cascade(nn.Module):
                 notes[PZ_EVIDENCE] = pz_evidence(image, zones, found.trace)
         return torch.cat([1 - gland, zones]).to(given.device), notes
 
+    def _run_stages(self, image: torch.Tensor, scan: Lattice) -> tuple[Finding | None, Finding, torch.Tensor]:
+        """What locating found, what outlining found, and each zone's share of the gland."""
+        located = self.stage("locate").find_gland(image, scan, []) if self.settings.locate else None
+        found = self.stage("gland").find_gland(image, scan, located.poses if located else [])
+        if not self.finds_zones:
+            return located, found, torch.ones(1)
+        return located, found, self.stage("zones").find_zones(image, scan, found.poses[0], found.probability)
+
     def require_trees(self) -> None:
         """Raise `InputError` if it was neither fitted nor loaded whole."""
-        if not all(self.stage(name).is_fitted for name in self.stages):
+        if not all(self.stage(name).is_fitted for name in self.stages) or (self.divider and not self.divider.is_fitted):
             raise InputError("This network has no trees; build it with Cascade.load(model_file) or fit it.")
 
     def fit(self, cases: Sequence[TrainingCase], seed: int = 0) -> None:
         """Every scan trains the gland; those with PZ and TZ masks train the zones too."""
-        examples = self._cut_examples(cases, seed)
-        if not examples.get("zones"):
-            self._build(replace(self.settings, zones=None))
+        examples, zoned_cases = self._cut_examples(cases, seed)
+        if not zoned_cases:
+            self._build(replace(self.settings, zones=None, divider=None))
         with tqdm(desc="Fitting", total=sum(self.stage(n).steps for n in self.stages), unit="step") as bar:
             for name in self.stages:
                 bar.set_postfix_str(name)
                 self.stage(name).fit(examples.pop(name), seed, bar.update)
+        if self.divider:
+            self._fit_divider(self.divider, zoned_cases, seed)
+
+    def _fit_divider(self, divider: Divider, cases: Sequence[TrainingCase], seed: int) -> None:
+        """It learns from what the stages make of their own scans, and is left out if they miss every gland."""
+
+        def cut(case: TrainingCase, random: np.random.Generator) -> list[torch.Tensor | None]:
+            examples = []
+            for image, label in islice(case(), math.ceil(divider.settings.scans / len(cases))):
+                values, scan = image.as_tensor(), lattice_of(image)
+                _, found, shares = self._run_stages(values, scan)
+                division = Division(values[0], scan, found.probability[0], shares[1])
+                examples.append(divider.example(division, label.as_tensor(), random))
+            return examples
+
+        drawn = cases[:: math.ceil(len(cases) / divider.settings.scans)]
+        by_case = side_by_side(cut, drawn, np.random.default_rng(seed).spawn(len(drawn)))
+        if examples := [one for case in by_case for one in case if one is not None]:
+            divider.fit(examples, seed)
+        else:
+            self.settings, self.divider = replace(self.settings, divider=None), None
 
     def refine(self, cases: Sequence[TrainingCase], seed: int = 0) -> None:
         """Keep all that was learned, and add a few small trees for what these scans show to be wrong."""
         self.require_trees()
-        for name, examples in self._cut_examples(cases, seed).items():
+        for name, examples in self._cut_examples(cases, seed)[0].items():
             if examples:
                 self.stage(name).refine(examples, seed)
 
-    def _cut_examples(self, cases: Sequence[TrainingCase], seed: int) -> dict[str, list[Any]]:
-        """What each stage needs of each scan. No scan is kept, so memory goes to these alone."""
+    def _cut_examples(
+        self, cases: Sequence[TrainingCase], seed: int
+    ) -> tuple[dict[str, list[Any]], list[TrainingCase]]:
+        """What each stage needs of each scan, and the cases with zones. No scan is kept, to save memory."""
 
         def cut(case: TrainingCase, random: np.random.Generator) -> list[tuple[str, Any]]:
             examples = []
@@ -160,7 +195,8 @@ class Cascade(nn.Module):
 
         with tqdm(desc="Reading", total=len(cases), unit="case") as bar:
             by_case = side_by_side(cut, cases, np.random.default_rng(seed).spawn(len(cases)))
-        return {name: [one for case in by_case for stage, one in case if stage == name] for name in self.stages}
+        by_stage = {name: [one for case in by_case for stage, one in case if stage == name] for name in self.stages}
+        return by_stage, [case for case, own in zip(cases, by_case, strict=True) if "zones" in dict(own)]
 
     def get_extra_state(self) -> torch.Tensor:
         return bytes_to_tensor(header_of(self.settings, self.trained_on, self.training_t2s))

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Discriminator
 
 from zonehop.networks.baselines import NetworkSettings
+from zonehop.networks.pshop.divider import DividerSettings
 from zonehop.networks.pshop.surfaces.outliner import OutlinerSettings
 from zonehop.networks.pshop.trees import TreeSettings
 from zonehop.networks.pshop.voxels.settings import DecoderSettings, EncoderSettings, PSHopSettings
@@ -32,6 +33,7 @@ class Settings:
     locate: StageSettings | None = None
     gland: StageSettings
     zones: StageSettings | None
+    divider: DividerSettings | None = None
 
     def stages(self) -> dict[str, StageSettings]:
         """The settings of each stage that it has, in the order that they run."""
@@ -92,7 +94,9 @@ DEFAULT = Settings(
         strides_mm=(1.6, 1.1, 0.8),
         jitter=Jitter(centre=0.15, size=0.1),
         boosting=replace(_BOOSTING, rows=60_000, trees=60, learning_rate=0.2),
+        starts=2,
     ),
+    divider=DividerSettings(scans=80, boosting=replace(_BOOSTING, rows=150_000, trees=30, depth=6, feature_share=0.4)),
 )
 
 PRESETS = {settings.preset: settings for settings in (DEFAULT, PAPER)}

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch.nn.functional import grid_sample, pad
+from torch.nn.functional import grid_sample
 
 from zonehop.transforms.lattice import Lattice, blur, regrid
+from zonehop.transforms.threads import side_by_side
 
 SMOOTH_VOXEL_MM = 2.0
 GRAIN_MM = 2.5
@@ -52,27 +54,30 @@ class Appearance:
         def smoothed(volume: torch.Tensor, sigma_mm: float) -> torch.Tensor:
             return blur(regrid(volume, scan, coarse), sigma_mm / spacing_mm)
 
-        detail = (image - blur(image, per_mm * (1.3, 1.3, 0.4))).abs()
-        smooth = [smoothed(image, 2.3), smoothed(detail, 1.8), *([] if gland is None else [smoothed(gland, 3)])]
-        x, y, _ = _slopes(blur(image, per_mm * (0.7, 0.7, 0)), scan)
-        in_slice = smoothed(torch.stack([x * x + y * y, x * x - y * y, 2 * x * y]), GRAIN_MM)
-        slopes = _slopes(blur(regrid(image, scan, coarse), (0.5, 0.5, 0.3)), coarse)
-        in_volume = blur(slopes[ROWS] * slopes[COLUMNS], GRAIN_MM / spacing_mm)
-        grain = [in_slice[1:] / (in_slice[0] + 1e-5), in_volume / (in_volume[:3].sum(dim=0) + 1e-5)]
-        brightness = blur(image, per_mm * (0.6, 0.6, 0.9))
-        return cls(Field(brightness, scan), Field(torch.cat(smooth), coarse), Field(torch.cat(grain), coarse))
+        def plain_maps() -> tuple[torch.Tensor, torch.Tensor]:
+            detail = (image - blur(image, per_mm * (1.3, 1.3, 0.4))).abs()
+            smooth = [smoothed(image, 2.3), smoothed(detail, 1.8), *([] if gland is None else [smoothed(gland, 3)])]
+            return blur(image, per_mm * (0.6, 0.6, 0.9)), torch.cat(smooth)
+
+        def grain_maps() -> tuple[torch.Tensor, torch.Tensor]:
+            x, y = _slopes(blur(image, per_mm * (0.7, 0.7, 0)), scan, axes=2)
+            in_slice = smoothed(torch.stack([x * x + y * y, x * x - y * y, 2 * x * y]), GRAIN_MM)
+            slopes = _slopes(blur(regrid(image, scan, coarse), (0.5, 0.5, 0.3)), coarse, axes=3)
+            in_volume = blur(slopes[ROWS] * slopes[COLUMNS], GRAIN_MM / spacing_mm)
+            return in_slice[1:] / (in_slice[0] + 1e-5), in_volume / (in_volume[:3].sum(dim=0) + 1e-5)
+
+        (brightness, smooth), grain = side_by_side(operator.call, [plain_maps, grain_maps])
+        return cls(Field(brightness, scan), Field(smooth, coarse), Field(torch.cat(grain), coarse))
 
     def to(self, dtype: torch.dtype) -> Appearance:
         """The same maps in another precision."""
         return Appearance(self.brightness.to(dtype), self.smooth.to(dtype), self.grain.to(dtype))
 
 
-def _slopes(image: torch.Tensor, lattice: Lattice) -> torch.Tensor:
-    """(1, x, y, z) to its (3, x, y, z) gradient, by central differences."""
-    [padded], inner = pad(image, (1,) * 6, mode="replicate"), slice(1, -1)
-    differences = [
-        padded[2:, inner, inner] - padded[:-2, inner, inner],
-        padded[inner, 2:, inner] - padded[inner, :-2, inner],
-        padded[inner, inner, 2:] - padded[inner, inner, :-2],
-    ]
-    return torch.stack([one / (2 * step) for one, step in zip(differences, lattice.spacing_mm, strict=True)])
+def _slopes(image: torch.Tensor, lattice: Lattice, axes: int) -> torch.Tensor:
+    """(1, x, y, z) to its (axes, x, y, z) gradient along the first axes, by central differences."""
+    slopes = []
+    for axis, size in enumerate(lattice.shape[:axes]):
+        padded = torch.cat([image[0].narrow(axis, 0, 1), image[0], image[0].narrow(axis, size - 1, 1)], axis)
+        slopes.append((padded.narrow(axis, 2, size) - padded.narrow(axis, 0, size)) / (2 * lattice.spacing_mm[axis]))
+    return torch.stack(slopes)
