@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import accuracy, cohorts, interfaces, lesions, listener, metrics, pages, peers, robustness
+from benchmarks import accuracy, cohorts, features, interfaces, lesions, listener, metrics, pages, peers, robustness
 from benchmarks.bench import Bench
 from benchmarks.tables import as_markdown, write_into
 
-MODULES = accuracy, robustness, peers, interfaces, cohorts, metrics, lesions, listener, pages
+MODULES = accuracy, robustness, peers, interfaces, features, cohorts, metrics, lesions, listener, pages
 BENCHMARKS = {name: table for module in MODULES for name, table in module.TABLES.items()}
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
+from benchmarks import inputs
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
 from benchmarks.timing import ZONEHOP, gaps_between, run_process, timed
@@ -12,6 +13,7 @@ from zonehop.studies.case import Case
 from zonehop.workflows.training.refining import Refinery, mean_dice
 
 HOSPITAL, CORRECTIONS = "HK", 5
+TREE_STUDIES = 1000
 
 
 def _table(cases: list[Case], count: int, folder: Path) -> Path:
@@ -39,6 +41,19 @@ def scaling(bench: Bench) -> Table:
         shutil.rmtree(output)
 
 
+def tree(bench: Bench) -> Table:
+    for patient, files in inputs.patients(bench.data, TREE_STUDIES):
+        (folder := bench.scratch / "tree" / patient).mkdir(parents=True)
+        for number, content in enumerate(files):
+            (folder / f"{number}.dcm").write_bytes(content)
+    command = *ZONEHOP, "segment", bench.scratch / "tree", "--workers", 2, "-o", bench.scratch / "out"
+    yield f"{TREE_STUDIES:,} DICOM studies of {len(files)} files, with `--workers 2`", "seconds", "GB in all"
+    for name in ("the first run", "a rerun with nothing to do"):
+        seconds, gigabytes = run_process(*command)
+        assert len(list(bench.scratch.glob("out/*/seg.dcm"))) == TREE_STUDIES
+        yield name, f"{seconds:.0f}", f"{gigabytes:.1f}"
+
+
 def refining(bench: Bench) -> Table:
     """Each half of the hospital's scans serves once as the corrections, and once as the test."""
     own = [case for case in bench.cases if case.site == HOSPITAL]
@@ -52,4 +67,4 @@ def refining(bench: Bench) -> Table:
         yield name, "accepted" if record["accepted"] else "rejected", *scores, f"{seconds:.0f}"
 
 
-TABLES = {"refining": refining, "training": training, "cohort": scaling}
+TABLES = {"refining": refining, "training": training, "cohort": scaling, "tree": tree}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,17 @@ def large_study(data: Path, folder: Path) -> Path:
         image.pop(SIEMENS_B.tag, None)
         image.save_as(folder / f"dynamic{number}.dcm")
     return folder
+
+
+def patients(data: Path, count: int) -> Iterator[tuple[str, list[bytes]]]:
+    """One real study's files again and again, each time as another patient's study."""
+    paths = visible_files((data / SERIES).parent)
+    header, contents = pydicom.dcmread(paths[0]), [path.read_bytes() for path in paths]
+    patient, study = header.PatientID, header.StudyInstanceUID
+    for number in range(1000, 1000 + count):
+        # Values of the same length can be replaced without parsing the files.
+        name, uid = (f"{value[:-4]}{number}".encode() for value in (patient, study))
+        yield name.decode(), [one.replace(patient.encode(), name).replace(study.encode(), uid) for one in contents]
 
 
 def copies(path: Path, folder: Path, count: int) -> list[Path]:

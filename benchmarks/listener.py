@@ -1,7 +1,8 @@
-"""The listener: how soon its results arrive."""
+"""The listener: how soon its results arrive, and whether its memory stays flat."""
 
 from __future__ import annotations
 
+import io
 import re
 import subprocess
 import time
@@ -14,6 +15,7 @@ import psutil
 import pydicom
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, evt
 
+from benchmarks import inputs
 from benchmarks.bench import Bench
 from benchmarks.lesions import stand_ins
 from benchmarks.tables import Table
@@ -21,6 +23,7 @@ from benchmarks.timing import ZONEHOP
 from zonehop.scripts.listener.peers import NO_DELAY
 
 QUIET_SECONDS = 1.0
+MEMORY_AFTER = (20, 100, 200)  # studies
 
 
 @contextmanager
@@ -91,4 +94,18 @@ def _latencies(data: Path, output: Path, *options: object) -> Iterator[float]:
                 yield received[-1][0] - quiet_ends
 
 
-TABLES = {"listener": latency}
+def memory(bench: Bench) -> Table:
+    gigabytes = []
+    with listener(output := bench.scratch / "out", "--quiet-seconds", QUIET_SECONDS) as (process, port):
+        for count, (_, files) in enumerate(inputs.patients(bench.data, MEMORY_AFTER[-1]), start=1):
+            store([pydicom.dcmread(io.BytesIO(content)) for content in files], port)
+            if count in MEMORY_AFTER:
+                while len(list(output.glob("*/report.json"))) < count:
+                    assert process.poll() is None
+                    time.sleep(0.2)
+                gigabytes.append(f"{process.memory_info().rss / 1e9:.2f}")
+    yield "studies received", *MEMORY_AFTER
+    yield "resident GB", *gigabytes
+
+
+TABLES = {"listener": latency, "listener-memory": memory}

@@ -33,7 +33,7 @@ TURNED = (
     "The scan lies turned or head down against its header, and was outlined the right way up; "
     "its left and right cannot be trusted, so correct the header."
 )
-LOW_EXPECTED_DICE = 0.9  # forecasts keep close to the mean, so an outline of Dice 0.8 scores only this
+LOW_EXPECTED_DICE = 0.89  # forecasts keep close to the mean, so an outline of Dice 0.8 scores only this
 # Scanners often say ABDOMEN or HIP of a prostate scan, so those are no sign.
 ELSEWHERE = re.compile(
     "HEAD|BRAIN|SKULL|ORBIT|NECK|SPINE|CHEST|THORAX|BREAST|HEART|LIVER|KIDNEY|PANCREAS|UTERUS|CERVIX|OVARY|VAGINA"

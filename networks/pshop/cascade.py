@@ -118,11 +118,11 @@ class Cascade(nn.Module):
         zones = gland * shares
         # The outliner assumes that a gland is there, so locating gets an equal say.
         notes = {CONFIDENCE: soft_dice((gland + located.probability) / 2 if located else gland, gland > 0.5)}
-        if found.trace:
+        if found.sharpness is not None:
             volume_ml = float(gland.sum()) * scan.spacing_mm.prod().item() / 1000
-            notes[GLAND_EVIDENCE] = gland_evidence(volume_ml, float(notes[CONFIDENCE]), found.trace)
+            notes[GLAND_EVIDENCE] = gland_evidence(volume_ml, float(notes[CONFIDENCE]), found.sharpness)
             if self.finds_zones:
-                notes[PZ_EVIDENCE] = pz_evidence(image, zones, found.trace)
+                notes[PZ_EVIDENCE] = pz_evidence(image, zones, found.sharpness)
         return torch.cat([1 - gland, zones]).to(given.device), notes
 
     def _run_stages(self, image: torch.Tensor, scan: Lattice) -> tuple[Finding | None, Finding, torch.Tensor]:

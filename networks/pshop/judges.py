@@ -11,10 +11,9 @@ from torch.nn.functional import pad
 
 from zonehop.networks.pshop.likeness import Likeness
 from zonehop.networks.pshop.trees import StoredShapes
-from zonehop.networks.stages.protocol import Trace
 
 RIDGE = 0.1
-DICE_RANGE = (0.2, 0.97)  # beyond it, a few outlines would decide the whole fit
+GLAND_DICE, PZ_DICE = (0.6, 0.97), (0.2, 0.97)  # beyond these, a few outlines would decide the whole fit
 
 
 def soft_dice(belief: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
@@ -22,16 +21,16 @@ def soft_dice(belief: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     return 2 * (belief * mask).sum() / (belief.sum() + mask.sum() + 1e-6)
 
 
-def gland_evidence(volume_ml: float, confidence: float, trace: Trace) -> torch.Tensor:
+def gland_evidence(volume_ml: float, confidence: float, sharpness: float) -> torch.Tensor:
     """What a gland's Dice is foretold from. The same error in millimetres costs a small gland more."""
-    sizes = torch.tensor([volume_ml, 1 - confidence, trace.stray_mm])
-    return torch.tensor([*sizes.clamp(min=1e-2).log(), trace.sharpness])
+    sizes = torch.tensor([volume_ml, 1 - confidence])
+    return torch.tensor([*sizes.clamp(min=1e-2).log(), sharpness])
 
 
-def pz_evidence(image: torch.Tensor, zones: torch.Tensor, trace: Trace) -> torch.Tensor:
+def pz_evidence(image: torch.Tensor, zones: torch.Tensor, sharpness: float) -> torch.Tensor:
     """What a PZ's Dice is foretold from: how much of it lies clear of its edges, and how far it outshines the TZ."""
     in_pz, in_tz = ((image * zone).sum() / (zone.sum() + 1e-6) for zone in zones)
-    return torch.tensor([soft_dice(zones[0], zones[0] > 0.5), in_pz - in_tz, trace.sharpness])
+    return torch.tensor([soft_dice(zones[0], zones[0] > 0.5), in_pz - in_tz, sharpness])
 
 
 class DiceForecast(StoredShapes):
@@ -39,8 +38,9 @@ class DiceForecast(StoredShapes):
 
     weights: torch.Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, dice_range: tuple[float, float]) -> None:
         super().__init__()
+        self.dice_range = dice_range
         self.register_buffer("weights", torch.empty(0))
 
     def forward(self, evidence: torch.Tensor | None) -> float | None:
@@ -52,7 +52,7 @@ class DiceForecast(StoredShapes):
     def fit(self, outlines: Sequence[tuple[torch.Tensor, float]]) -> None:
         """Learn from each outline's evidence and true Dice."""
         evidence = torch.stack([one.flatten() for one, _ in outlines])
-        truth = torch.tensor([float(dice) for _, dice in outlines]).clamp(*DICE_RANGE).logit()
+        truth = torch.tensor([float(dice) for _, dice in outlines]).clamp(*self.dice_range).logit()
         centred = evidence - evidence.mean(dim=0)
         gram = centred.T @ centred
         slopes = torch.linalg.solve(gram + torch.diag(RIDGE * gram.diag() + 1e-6), centred.T @ truth)
@@ -64,7 +64,7 @@ class Judges(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.likeness, self.gland, self.pz = Likeness(), DiceForecast(), DiceForecast()
+        self.likeness, self.gland, self.pz = Likeness(), DiceForecast(GLAND_DICE), DiceForecast(PZ_DICE)
 
     @property
     def is_fitted(self) -> bool:

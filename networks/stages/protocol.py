@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,20 +21,13 @@ def no_progress() -> None:
     """The `Progress` of a caller who is not watching."""
 
 
-class Trace(NamedTuple):
-    """How an outline came about."""
-
-    stray_mm: float  # how far its starts strayed from one another
-    sharpness: float  # how much its surface looks like an edge, from about 0 to about 1
-
-
 @dataclass(frozen=True)
 class Finding:
     """What a stage makes of the gland."""
 
     probability: torch.Tensor  # (1, x, y, z)
     poses: list[Pose]  # its own, then any others that it might have
-    trace: Trace | None = None
+    sharpness: float | None = None  # how much an outline looks like an edge, from about 0 to about 1
 
 
 class Stage(nn.Module, ABC):

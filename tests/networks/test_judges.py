@@ -35,7 +35,7 @@ def test_a_likeness_learns_the_way_and_the_place_but_not_the_side_or_the_scale()
 
 
 def test_a_forecast_follows_the_evidence_that_counts():
-    evidence, forecast = torch.randn(200, 3, generator=torch.Generator().manual_seed(0)), DiceForecast()
+    evidence, forecast = torch.randn(200, 3, generator=torch.Generator().manual_seed(0)), DiceForecast((0.2, 0.97))
     assert forecast(evidence[0]) is None
     evidence[:, 2] = 5
     forecast.fit([(one, float((2 + 0.4 * one[0]).sigmoid())) for one in evidence])

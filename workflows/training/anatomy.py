@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from monai.bundle import ConfigParser
 from monai.data import Dataset
 
@@ -27,6 +28,7 @@ from zonehop.workflows.fingerprints import digest_source
 from zonehop.workflows.training.judges import MIN_PATIENTS, fit_judges
 
 MAX_COPIES = 32
+JUDGED_CASES = 50  # at most, with zones and without: the judges have few weights, and outlining is slow
 ONE_READER = threading.Lock()  # reading silences stderr and warnings, which all threads share
 NO_MASKS = "No case has a gland or zone mask; give a table with a `gland` or `zones` column."
 
@@ -108,7 +110,10 @@ class AnatomyTrainer:
 
     def fit_judges(self) -> None:
         """Fit the judges of a network whose stages have learned the same cases."""
-        unseen = [partial(self._copies, index, seed=hash((self.seed, index, 1))) for index in range(len(self.dataset))]
+        has_zones = np.array([bool(item["label"].zones) for item in self.dataset.data])
+        kinds = (np.flatnonzero(kind).tolist() for kind in (has_zones, ~has_zones))
+        drawn = sorted(index for kind in kinds for index in kind[:: len(kind) // JUDGED_CASES + 1])
+        unseen = [partial(self._copies, index, seed=hash((self.seed, index, 1))) for index in drawn]
         fit_judges(self.network, unseen, self.intensity, self.seed)
 
     def _scans(self, index: int) -> Iterator[TrainingScan]:

@@ -17,7 +17,7 @@ from zonehop.networks.pshop.surfaces.edges import BATCH, EdgeFinder
 from zonehop.networks.pshop.surfaces.profiles import describe
 from zonehop.networks.pshop.trees import REFINING, TreeSettings
 from zonehop.networks.stages.poses import USUAL_SPREAD_MM, Jitter, Pose
-from zonehop.networks.stages.protocol import Finding, Progress, Stage, Trace, no_progress
+from zonehop.networks.stages.protocol import Finding, Progress, Stage, no_progress
 from zonehop.transforms.lattice import Lattice, blur
 from zonehop.transforms.threads import side_by_side
 
@@ -81,7 +81,7 @@ class Outliner(Stage):
         finder, stride_mm = self._rounds()[self.steps // 2]
         sharpness = finder.sharpness(describe(views[best], surfaces[best][None], stride_mm)[0])
         gland = _filled(surfaces[best], scan)
-        return Finding(gland, [Pose.of(gland[0], scan)], Trace(strays_mm[best][0], sharpness))
+        return Finding(gland, [Pose.of(gland[0], scan)], sharpness)
 
     def find_zones(self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor) -> torch.Tensor:
         surface, _ = self._search(_appearance(image, scan, pose, gland), _tz_pose(pose))
