@@ -102,12 +102,12 @@ def judging_time(bench: Bench) -> Table:
     for case in bench.cases[::5]:
         t2 = Scan.of(case, 0).t2
         [labels] = to_volumes(steps({"image": t2})["pred"])
-        started = time.thread_time()
+        started = time.perf_counter()
         likenesses_of(t2, labels, steps.network.judges)
-        judged = time.thread_time()
+        judged = time.perf_counter()
         check_anatomy(t2, labels, None)
-        seconds.append((judged - started, time.thread_time() - judged))
-    yield f"processor seconds (n = {len(seconds)})", "median", "most"
+        seconds.append((judged - started, time.perf_counter() - judged))
+    yield f"seconds (n = {len(seconds)})", "median", "most"
     for name, each in zip(("the likeness", "all checks of the scan and its gland"), np.transpose(seconds), strict=True):
         yield name, f"{np.median(each):.3f}", f"{each.max():.3f}"
 

@@ -116,7 +116,8 @@ def pz_is_in_front(zones: Volume) -> bool:
 def read_zones(source: MaskSource, grid: Grid, values: tuple[int, int] | None) -> Volume:
     """A mask of both zones on `grid`, in the project's own values. `values` are as for `as_zones`."""
     mask = read_mask_on(source, grid, MaskKind.ZONES)
-    if len(np.unique(marked := mask.array[mask.array > 0])) < 2:
+    near = mask.array[bounding_box(mask.array)]
+    if not (marked := near[near > 0]).size or marked.min() == marked.max():
         raise InputError(
             f"{source} {'holds one label only' if marked.size else 'is empty'}, and a zone mask has 1 = PZ and 2 = TZ; "
             "an outline of the whole gland goes with --gland, or in the `gland` column."

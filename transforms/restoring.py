@@ -29,7 +29,7 @@ class ZonesOnInputGrid(Transform):
             near = bounding_box(gland, margin=2)
             box = grid.box_around(background.crop(near).grid.corners_mm())
             first, *rest = (volume.crop(near).resampled(grid.crop(box)).array for volume in structures)
-            zone = np.where(first > rest[0], Zone.PZ, Zone.TZ) if rest else 1
+            zone = np.where(first > rest[0], np.uint8(Zone.PZ), np.uint8(Zone.TZ)) if rest else 1
             labels[box] = zone * (sum(rest, first) > 0.5)
         mask = Volume(labels, grid.affine).to_metatensor()
         mask.meta = probabilities.meta | mask.meta

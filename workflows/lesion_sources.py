@@ -177,7 +177,8 @@ class DrawnLesions:
         for lesion in 1 + np.argsort(-np.bincount(found[box].ravel())[1:], kind="stable"):
             own = np.bincount(labels[box][found[box] == lesion]).argmax()
             new[lesion] = own if self.keeps_numbers and own not in new else next(unused)
-        numbers = Volume(new.astype(np.min_scalar_type(new.max()))[found], study.t2.affine)
+        numbers = Volume(np.zeros_like(found, np.min_scalar_type(new.max())), study.t2.affine)
+        numbers.array[box] = new[found[box]]
         return replace(self.detector(study, anatomy), numbers=numbers) if self.detector else Lesions(numbers)
 
 
