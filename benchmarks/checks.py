@@ -21,6 +21,7 @@ from zonehop.studies.masks import read_anatomy
 from zonehop.studies.volume import Volume
 from zonehop.transforms.metatensors import to_volumes
 from zonehop.workflows.judged_outlines import likenesses_of
+from zonehop.workflows.segment import Segmentation
 
 POOR_DICE = 0.8
 STATUSES = ("ok", "check", "failed")
@@ -63,8 +64,10 @@ def spoiled_scans(bench: Bench) -> Table:
     for seed, case in enumerate(sorted(bench.drawn_by_people, key=lambda case: run.fold_of(case.name))):
         scan = Scan.of(case, seed)
         for name, spoil in SPOILS.items():
-            statuses[name].append(_status(spoil(scan), model=run.fold_of(case.name) / "model.pt"))
-    statuses["other organs, by the shipped model"] = list(map(_status, sorted(bench.data.glob("other-organs/*"))))
+            statuses[name].append(_status(_segmented(spoil(scan), model=run.fold_of(case.name) / "model.pt")))
+    statuses["other organs, by the shipped model"] = [
+        _status(_segmented(one)) for one in bench.data.glob("other-organs/*")
+    ]
     yield "scan", "n", *STATUSES
     yield from map(_counted, statuses, statuses.values())
 
@@ -73,9 +76,8 @@ def turned_scans(bench: Bench) -> Table:
     run, statuses, changes = bench.crossvalidated(), [], []
     for seed, case in enumerate(sorted(bench.cases, key=lambda case: run.fold_of(case.name))):
         scan = Scan.of(case, seed)
-        result = segment(turned(scan), model=run.fold_of(case.name) / "model.pt")
-        statuses.append(result.report["status"])
-        if case.zones and result.zones:
+        statuses.append(_status(result := _segmented(turned(scan), model=run.fold_of(case.name) / "model.pt")))
+        if case.zones and result and result.zones:
             truth, by = read_anatomy(case, scan.t2.grid).array, case.columns["anatomy_by"]
             changes += [
                 dice(result.zones.array == zone, truth[..., zone - 1])
@@ -86,11 +88,15 @@ def turned_scans(bench: Bench) -> Table:
     yield *_counted("", statuses)[1:], len(changes) // 2, f"{max(changes, key=abs):+.3f}"
 
 
-def _status(t2: Volume | Path, **options: Path) -> str:
+def _segmented(t2: Volume | Path, **options: Path) -> Segmentation | None:
     try:
-        return segment(t2, **options).report["status"]  # type: ignore[arg-type]
+        return segment(t2, **options)
     except InputError:
-        return "failed"
+        return None
+
+
+def _status(result: Segmentation | None) -> str:
+    return result.report["status"] if result else "failed"
 
 
 def _counted(name: str, statuses: list[str]) -> tuple[str | int, ...]:
