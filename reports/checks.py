@@ -16,7 +16,8 @@ PLAUSIBLE_GLAND_ML = (10, 400)
 LOW_CONFIDENCE = 0.72
 CUT_OFF_SHARE, VOID_SHARE = 0.5, 0.15  # of the gland's silhouette
 DISORDER = 0.06
-SURROUNDINGS_MM, VOXEL_MM = (30, 30, 9), 1.5
+# Every slice: among interleaved ones, half a gland may be outlined, and the jump lie far from it.
+SURROUNDINGS_MM, VOXEL_MM = (30, 30, 600), 1.5
 # Against the gland's median, on a T2: the surroundings' 10th percentile is muscle, and their 90th is fat.
 MUSCLE_RANGE, DIMMEST_FAT = (0.02, 0.6), 1.0
 SIDES = ("side", "front or back", "end slice")

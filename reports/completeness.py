@@ -11,6 +11,7 @@ REACH_MM = 6  # an outline stops a little short of where the signal ends
 FLAT_VOXELS = (3, 3, 1)
 VOID_LEVEL, VOID_WIDTH_MM = 0.15, 6  # the level is a share of the gland's brightness
 BEHIND = (1, 0)
+CHANCE = 0.15  # slices of mere noise can correlate so well
 
 
 def share_cut_off(near: Surroundings) -> np.ndarray:
@@ -41,7 +42,7 @@ def slice_disorder(near: Surroundings) -> float:
         return 0.0
     alike = np.corrcoef(slices)
     rivals = (np.triu(alike, 2) + np.tril(alike, -2)).max(axis=1)
-    return float((np.minimum(rivals[1:], rivals[:-1]) - np.diag(alike, 1)).max())
+    return float((np.minimum(rivals[1:], rivals[:-1]) - np.diag(alike, 1).clip(min=CHANCE)).max())
 
 
 def _share_facing(near: Surroundings, region: np.ndarray, past_the_scan: bool) -> np.ndarray:

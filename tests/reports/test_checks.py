@@ -15,6 +15,7 @@ from benchmarks.spoiled import SPOILS
 from zonehop import segment
 from zonehop.metrics.overlap import dice
 from zonehop.networks.pshop.likeness import Turn
+from zonehop.reports.checks import check_anatomy
 from zonehop.studies.errors import InputError
 from zonehop.studies.image_files import read_image_file
 from zonehop.studies.sources import read_scan
@@ -95,6 +96,13 @@ def test_a_turned_scan_is_outlined_the_right_way_up(turn, scan, upright):
 )
 def test_a_spoiled_scan(spoil, cause, scan):
     assert cause in doubts(SPOILS[spoil](replace(scan, random=np.random.default_rng(0))))
+
+
+def test_interleaved_slices_are_noticed_far_from_the_outline(scan):
+    order = np.r_[0 : scan.t2.grid.shape[2] : 2, 1 : scan.t2.grid.shape[2] : 2]
+    gland = scan.gland.array[..., order] * (np.arange(len(order)) < 6)
+    found = check_anatomy(Volume(scan.t2.array[..., order], scan.t2.affine), Volume(gland, scan.t2.affine), None)
+    assert "out of order" in " ".join(found)
 
 
 def test_a_gland_cut_off_by_the_field_of_view(scan):
