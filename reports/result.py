@@ -17,6 +17,7 @@ from zonehop.studies.dicom.series import Series
 from zonehop.studies.image_files import nifti_bytes
 from zonehop.studies.study import Study
 from zonehop.studies.volume import Volume
+from zonehop.transforms.threads import at_once
 
 VOLUMES = ("gland", "zones", "lesions", "lesion_probability", "aligned")
 DICOM_NAMES = ("seg.dcm", "sr.dcm", "rtstruct.dcm", *KEY_IMAGE_NAMES)
@@ -53,10 +54,11 @@ class Result:
 
 def result_files(result: Result, rtstruct: bool) -> tuple[Report, dict[str, bytes | str]]:
     """The content of each of `FILE_NAMES` that the result has; and its report, which says if one had to be left out."""
-    report, viewer = result.findings, Viewer.of(result.study, result.gland, result.zones, result.lesions)
-    files: dict[str, bytes | str] = {
-        f"{name}.nii.gz": nifti_bytes(volume, report.label) for name in VOLUMES if (volume := getattr(result, name))
-    }
+    report, volumes = result.findings, {name: volume for name in VOLUMES if (volume := getattr(result, name))}
+    viewer, files = at_once(
+        lambda: Viewer.of(result.study, result.gland, result.zones, result.lesions),
+        lambda: {f"{name}.nii.gz": nifti_bytes(volume, report.label) for name, volume in volumes.items()},
+    )
     if isinstance(t2 := result.study.sources["t2"], Series):
         from zonehop.reports.dicom import dicom_files  # highdicom is slow to import, and only DICOM input needs it
 

@@ -1,5 +1,6 @@
 """Using every core, with results that do not depend on how many there are."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -49,3 +50,8 @@ def side_by_side(function: Callable[..., Outcome], *arguments: Iterable[Any]) ->
         return list(pool.map(lambda call: function(*call), calls))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def at_once(*calls: Callable[[], Any]) -> list[Any]:
+    """What each of several different calls returns, run `side_by_side`."""
+    return side_by_side(operator.call, calls)

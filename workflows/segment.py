@@ -92,7 +92,8 @@ def segment_many(inputs: Inputs, output_dir: str | os.PathLike[str], **options: 
     """
     own, models = checked({**options, "dataset_dir": inputs, "output_dir": output_dir}, CohortOptions, PipelineOptions)
     with users_call():
-        return bundle.parse("inference", **own, **models).get_parsed_content("evaluator").run()
+        config = bundle.parse("inference", **own, pipeline=load_pipeline(**models))
+        return config.get_parsed_content("evaluator").run()
 
 
 def load_pipeline(**overrides: Any) -> Pipeline:

@@ -18,6 +18,7 @@ from zonehop.networks.pshop.trees import HUBER, Trees, TreeSettings
 from zonehop.networks.pshop.voxels.probe import Probe
 from zonehop.networks.stages.poses import Pose, centroid_and_spread
 from zonehop.transforms.lattice import Lattice, blur
+from zonehop.transforms.threads import side_by_side
 
 MARGIN_MM, BAND_MM = 15, 5
 SMOOTHING_MM = (0.7, 0.7, 0)
@@ -104,7 +105,8 @@ def _features(seen: Division, chosen: torch.Tensor) -> torch.Tensor:
     probe = Probe(chosen.flatten().nonzero()[:, 0], chosen.shape)
     centroid, spread = centroid_and_spread(seen.gland)
     place = (probe.xyz - centroid[:, None]) / spread[:, None]
-    return torch.cat([*_shape(seen, probe, place), *_brightness(seen, probe, place)]).T
+    shape, brightness = side_by_side(lambda describe: describe(seen, probe, place), [_shape, _brightness])
+    return torch.cat(shape + brightness).T
 
 
 def _shape(seen: Division, probe: Probe, place: torch.Tensor) -> list[torch.Tensor]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch
 from torch.nn.functional import grid_sample
 
 from zonehop.transforms.lattice import Lattice, blur, regrid
-from zonehop.transforms.threads import side_by_side
+from zonehop.transforms.threads import at_once
 
 SMOOTH_VOXEL_MM = 2.0
 GRAIN_MM = 2.5
@@ -66,7 +65,7 @@ class Appearance:
             in_volume = blur(slopes[ROWS] * slopes[COLUMNS], GRAIN_MM / spacing_mm)
             return in_slice[1:] / (in_slice[0] + 1e-5), in_volume / (in_volume[:3].sum(dim=0) + 1e-5)
 
-        (brightness, smooth), grain = side_by_side(operator.call, [plain_maps, grain_maps])
+        (brightness, smooth), grain = at_once(plain_maps, grain_maps)
         return cls(Field(brightness, scan), Field(smooth, coarse), Field(torch.cat(grain), coarse))
 
     def to(self, dtype: torch.dtype) -> Appearance:

@@ -19,7 +19,7 @@ from zonehop.networks.pshop.trees import REFINING, TreeSettings
 from zonehop.networks.stages.poses import USUAL_SPREAD_MM, Jitter, Pose
 from zonehop.networks.stages.protocol import Finding, Progress, Stage, no_progress
 from zonehop.transforms.lattice import Lattice, blur
-from zonehop.transforms.threads import side_by_side
+from zonehop.transforms.threads import at_once, side_by_side
 
 REACH = torch.linspace(-7, 7, 22)  # in strides: how far a round looks for the true edge
 TRAINING_MARGIN_MM, MARGIN_MM = 30, 45
@@ -78,10 +78,14 @@ class Outliner(Stage):
         views = [_appearance(image, scan, pose) for pose in poses]
         surfaces, strays_mm = zip(*map(self._search, views, map(_tempered, poses)), strict=True)
         best = np.argmin([np.mean(by_pass) / pose.odds for by_pass, pose in zip(strays_mm, poses, strict=True)])
-        finder, stride_mm = self._rounds()[self.steps // 2]
-        sharpness = finder.sharpness(describe(views[best], surfaces[best][None], stride_mm)[0])
-        gland = _filled(surfaces[best], scan)
+        gland, sharpness = at_once(
+            partial(_filled, surfaces[best], scan), partial(self._sharpness, views[best], surfaces[best])
+        )
         return Finding(gland, [Pose.of(gland[0], scan)], sharpness)
+
+    def _sharpness(self, seen: Appearance, surface: torch.Tensor) -> float:
+        finder, stride_mm = self._rounds()[self.steps // 2]
+        return finder.sharpness(describe(seen, surface[None], stride_mm)[0])
 
     def find_zones(self, image: torch.Tensor, scan: Lattice, pose: Pose, gland: torch.Tensor) -> torch.Tensor:
         surface, _ = self._search(_appearance(image, scan, pose, gland), _tz_pose(pose))
